@@ -1,0 +1,52 @@
+"""Learn a decision policy from a simulator, by rollout classification-based policy iteration."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from distrcpi.errors import InputError, SimulatorError, WorkerError
+from distrcpi.simulator import Simulator
+
+if TYPE_CHECKING:
+    from distrcpi.allocators import Allocator
+    from distrcpi.policies.policy import Policy
+    from distrcpi.training.queries import estimate_q, evaluate, sample_states
+    from distrcpi.training.stored import load_policy
+    from distrcpi.training.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "Allocator",
+    "InputError",
+    "Policy",
+    "Simulator",
+    "SimulatorError",
+    "WorkerError",
+    "estimate_q",
+    "evaluate",
+    "load_policy",
+    "sample_states",
+    "train",
+]
+
+# Imported on first use, so that `import distrcpi` and `distrcpi --help` do not wait for numba.
+_HOMES = {
+    "Allocator": "allocators",
+    "Policy": "policies.policy",
+    "estimate_q": "training.queries",
+    "evaluate": "training.queries",
+    "load_policy": "training.stored",
+    "sample_states": "training.queries",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"distrcpi.{_HOMES[name]}"), name)
+    if name in ("allocators", "simulators", "testing"):
+        return importlib.import_module(f"distrcpi.{name}")
+    raise AttributeError(f"module 'distrcpi' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from distrcpi.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command line. Commands import the library only when they run, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+
+import distrcpi
+from distrcpi.cli import evaluate, train
+from distrcpi.errors import InputError, WorkerError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (train.train, evaluate.evaluate):
+    app.command()(_command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(distrcpi.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Learn a decision policy from a simulator, by rollouts and classification."""
+
+
+def _terminate(number: int, frame: Any) -> None:
+    raise SystemExit(128 + number)  # unwinds as Ctrl-C does, saving work and ending the workers
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the workers'
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="distrcpi")
+    except (InputError, WorkerError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except (OSError, MemoryError) as error:
+        typer.echo(f"Error: {error}. Finished work is kept; the same command resumes.", err=True)
+        sys.exit(1)

@@ -1,0 +1,87 @@
+"""Move one lane between a block, where states are columns, and the 1-D array that users' code sees.
+
+In compiled code that array has a fixed size and lives on the stack. It then dissolves into
+registers and the loop over lanes vectorises, which a strided view of the column would prevent.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from distrcpi import watchdog
+from distrcpi.compiler.translate import compiled_as
+from distrcpi.compiler.views import WORD, make_array
+
+
+@intrinsic(prefer_literal=True)
+def _stack_array(typing: Any, like: Any, size: Any) -> Any:
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+    kind = types.Array(like.dtype, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=size.literal_value)
+        return make_array(context, builder, kind, data, [WORD(size.literal_value)])
+
+    return kind(like, size), build
+
+
+@compiled_as(_stack_array)
+def scratch(like: np.ndarray, size: int) -> np.ndarray:
+    """Room for one state, until the calling function returns. `size` is a `Constant`."""
+    return np.empty(size, like.dtype)
+
+
+def _take(block: np.ndarray, lane: int, state: np.ndarray) -> np.ndarray:
+    for row in range(len(state)):
+        state[row] = block[row, lane]
+    return state
+
+
+@compiled_as(_take)
+def take(block: np.ndarray, lane: int, state: np.ndarray) -> np.ndarray:
+    """Copy a column into `state`, and return that."""
+    state[:] = block[:, lane]
+    return state
+
+
+def _put(block: np.ndarray, lane: int, values: np.ndarray) -> None:
+    for row in range(len(values)):
+        block[row, lane] = values[row]
+
+
+@compiled_as(_put)
+def put(block: np.ndarray, lane: int, values: np.ndarray) -> None:
+    """Copy `values` into a column."""
+    block[:, lane] = values
+
+
+@intrinsic
+def _each_lane(typing: Any, worker: Any, n: Any) -> Any:
+    method = typing.resolve_getattr(worker, "lane")
+    call = method.get_call_type(typing, (types.int64,), {})
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with cgutils.for_range(builder, args[1]) as loop:
+            context.get_function(method, call)(builder, (args[0], loop.index))
+            latch = builder.block
+        hint = builder.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+        name = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
+        name.operands = (name, hint)  # LLVM wants a loop's metadata to start with itself
+        latch.terminator.set_metadata("llvm.loop", name)
+        return args[1]
+
+    return types.int64(worker, types.int64), build
+
+
+@compiled_as(_each_lane)
+def each_lane(worker: Any, n: int) -> int:
+    """Call `worker.lane(i)` for i below n. Compiled, four vectors of lanes overlap, to hide a step's latency."""
+    for i in range(n):
+        worker.lane(i)
+        watchdog.feed()
+    return n

@@ -1,0 +1,68 @@
+"""The exceptions that distrcpi raises, and checks of users' arguments."""
+
+import difflib
+import math
+import numbers
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+class InputError(ValueError):
+    """A mistake that the user can fix. The command line prints the message and exits 2."""
+
+
+class SimulatorError(InputError):
+    """A simulator or policy broke its contract."""
+
+
+class WorkerError(RuntimeError):
+    """Work could not be done: its workers kept dying, or none could start."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest that is."""
+    valid = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choices: {', '.join(valid[:30]) or 'none'}.")
+
+
+def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    """`value` as an int, if it is a whole number from `low` to `high`."""
+    if not (_is_finite(value) and value == int(value) and low <= value <= high):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {int(high):,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def real(name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
+    """`value` as a float, if it is from `low` (excluded if `above`) to `high`."""
+    if not (_is_finite(value) and low <= value <= high) or (above and value == low):
+        top = "" if high == math.inf else f" and at most {high:g}"
+        raise InputError(f"{name} must be a number {'above' if above else 'of at least'} {low:g}{top}, not {value!r}.")
+    return float(value)
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+@contextmanager
+def blame(who: str, situation: str = "") -> Iterator[None]:
+    """Report an exception from the user's code as a `SimulatorError` that names their line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise SimulatorError(f"{who} raised {type(error).__name__}{situation}: {error}{_line_of(error)}") from error
+
+
+def _line_of(error: Exception) -> str:
+    others = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(others)]
+    return f"\n  at {frames[-1].filename}, line {frames[-1].lineno}: {frames[-1].line}" if frames else ""

@@ -1,0 +1,38 @@
+"""Where work runs: in this process, in local processes, or on Ray actors."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from distrcpi.errors import InputError, real, whole
+from distrcpi.executors.base import Executor, InProcess
+from distrcpi.executors.local import LocalPool
+
+MAX_WORKERS = 100_000
+
+
+def usable_cpus() -> int:
+    """The CPUs that this process may use: under Slurm, those of the job."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def open_executor(workers: int | None, ray: str | None, timeout: float | None = None) -> Iterator[Executor]:
+    """The executor that `workers=` and `ray=` ask for. Its processes end with the block."""
+    if workers is not None:
+        workers = whole("workers", workers, 1, MAX_WORKERS if ray not in (None, "local") else 16 * usable_cpus())
+    if timeout is not None:
+        timeout = real("timeout", timeout, 0, 1e8, above=True)
+    if ray is not None:
+        if not isinstance(ray, str):
+            raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {ray!r}.')
+        from distrcpi.executors.ray_launch import connected
+        from distrcpi.executors.ray_pool import RayPool
+
+        with connected(ray, workers or usable_cpus()), closing(RayPool(workers, timeout)) as pool:
+            yield pool
+    elif (workers or usable_cpus()) == 1 and timeout is None:
+        yield InProcess()
+    else:
+        with closing(LocalPool(workers or usable_cpus(), timeout, lazy=workers is None and timeout is None)) as local:
+            yield local

@@ -1,0 +1,57 @@
+"""The interface of an executor, and the one that uses no other process."""
+
+import time
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from distrcpi.errors import InputError
+
+
+class Outcome(NamedTuple):
+    """What became of one task."""
+
+    value: Any = None
+    error: Exception | None = None
+    trace: str = ""
+    seconds: float = 0.0
+
+
+def attempt(function: Callable[..., Any], *args: Any) -> Outcome:
+    start = time.perf_counter()
+    try:
+        return Outcome(function(*args), seconds=time.perf_counter() - start)
+    except Exception as error:
+        return Outcome(error=error, trace=traceback.format_exc())
+
+
+class Executor(ABC):
+    """Runs `function(*shared, task)` for many tasks. Each shared object is sent to a worker once."""
+
+    workers = 1
+    """How many tasks can run at once."""
+    latency = 0.0
+    """Roughly the seconds that sending a task costs. It sizes tasks, and so never affects a result."""
+
+    @abstractmethod
+    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+        """Each task's position and outcome, as they finish."""
+
+    def map(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[Outcome]:
+        """The outcomes in order. The first failure is raised."""
+        early, due = {}, 0
+        for position, outcome in self.attempts(function, shared, tasks):
+            if outcome.error is not None:
+                if outcome.error.__traceback__ is None and not isinstance(outcome.error, InputError):
+                    outcome.error.add_note(outcome.trace)
+                raise outcome.error
+            early[position] = outcome
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+
+class InProcess(Executor):
+    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+        return enumerate(attempt(function, *shared, task) for task in tasks)

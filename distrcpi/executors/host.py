@@ -1,0 +1,75 @@
+"""The worker's side, the same in a local process and in a Ray actor; and how objects travel to it."""
+
+import importlib.metadata
+import logging
+import pickle
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+from distrcpi import watchdog
+from distrcpi.errors import InputError
+from distrcpi.executors.base import attempt
+from distrcpi.identity import Fingerprint
+
+KEPT = 4
+"""How many shared objects a worker holds."""
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+
+
+def pack(obj: Any) -> bytes:
+    """Pickle an object along with the user's code that it reaches, which workers may not be able to import."""
+    names = Fingerprint().add(obj).modules - {"__main__"} - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in names if name in sys.modules and name.partition(".")[0] != "distrcpi"]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(obj)
+    except Exception as error:
+        raise InputError(
+            f"The model or policy cannot be sent to workers ({error}). Fix that, or use workers=1."
+        ) from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def versions() -> dict[str, str]:
+    """Of the packages that results depend on."""
+    return {name: importlib.metadata.version(name) for name in ("distrcpi", "numpy", "numba", "scipy", "scikit-learn")}
+
+
+def keep_recent(held: dict[int, Any], key: int, make: Callable[[], Any]) -> Any:
+    """Look up `key` in a cache of the `KEPT` most recently used entries."""
+    held[key] = held.pop(key) if key in held else make()
+    if len(held) > KEPT:
+        del held[next(iter(held))]
+    return held[key]
+
+
+class Host:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._shared: dict[int, Any] = {}
+        logging.getLogger("distrcpi").setLevel(logging.ERROR)  # the driver has said it once
+
+    def greet(self) -> dict[str, str]:
+        """Load what every task needs, before any is waiting for it."""
+        importlib.import_module("distrcpi.rollouts.engine").warm_up()
+        return versions()
+
+    def call(self, message: bytes, keys: list[int], fetch: Callable[[int], bytes]) -> bytes:
+        """Run a pickled (function, task). `fetch` gives the shared objects not held yet."""
+
+        def work() -> Any:
+            shared = [keep_recent(self._shared, key, lambda key=key: pickle.loads(fetch(key))) for key in keys]  # type: ignore[misc]
+            function, task = pickle.loads(message)
+            with watchdog.watching(self._patience):
+                return function(*shared, task)
+
+        outcome = attempt(work)
+        if outcome.error is not None and not isinstance(outcome.error, InputError | OSError):
+            outcome = outcome._replace(error=RuntimeError(repr(outcome.error)))  # which is sure to unpickle
+        return pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)

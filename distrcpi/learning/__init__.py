@@ -1,0 +1,1 @@
+"""From Q estimates to a policy: evidence becomes labelled examples, and a learner fits them."""

@@ -1,0 +1,30 @@
+"""Learners by name."""
+
+from typing import Any
+
+from distrcpi.errors import InputError
+from distrcpi.learning.learner import Learner
+from distrcpi.naming import construct, resolve
+
+LEARNERS = {
+    "network": "distrcpi.learning.network:NetworkLearner",
+    "mlp": "sklearn.neural_network:MLPClassifier",
+    "logistic": "sklearn.linear_model:LogisticRegression",
+    "tree": "sklearn.tree:DecisionTreeClassifier",
+    "forest": "sklearn.ensemble:RandomForestClassifier",
+    "boosting": "sklearn.ensemble:HistGradientBoostingClassifier",
+    "svm": "sklearn.svm:SVC",
+    "neighbors": "sklearn.neighbors:KNeighborsClassifier",
+}
+
+
+def as_learner(spec: Any) -> Learner:
+    """A learner from a name with optional parameters, a `Learner`, or an unfitted scikit-learn estimator."""
+    learner = resolve("learner", spec, LEARNERS) if isinstance(spec, str) else construct(spec, {})
+    if isinstance(learner, Learner):
+        return learner
+    if not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):
+        raise InputError(f"learner must be one of {', '.join(LEARNERS)}, or a scikit-learn estimator, not {spec!r}.")
+    from distrcpi.learning.estimators import EstimatorLearner  # scikit-learn takes a second to import
+
+    return EstimatorLearner(learner)

@@ -1,0 +1,101 @@
+"""Turn names such as `ucb-e:hardness=400` and `model.py:Queue` into objects."""
+
+import ast
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from distrcpi.errors import InputError, blame, unknown
+
+
+def literal(text: str) -> Any:
+    """A number, list, boolean or None as written; anything else as text."""
+    text = text.strip()
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def assignments(items: list[str]) -> dict[str, Any]:
+    """Parse `key=value` items."""
+    for item in items:
+        if "=" not in item:
+            raise InputError(f"Expected key=value, not {item!r}.")
+    return {key.strip(): literal(value) for key, _, value in (item.partition("=") for item in items)}
+
+
+def resolve(kind: str, spec: str, built_in: Mapping[str, str], parameters: Mapping[str, Any] | None = None) -> Any:
+    """Build `name[:key=value,...]`, where a name is in `built_in`, or is `file.py:Class` or `module:Class`."""
+    name, listed = re.fullmatch(r"(.*?)(?::(\s*\w+\s*=.*))?", spec, re.DOTALL).groups()  # type: ignore[union-attr]
+    given = assignments(re.split(r",(?=\s*\w+\s*=)", listed) if listed else []) | dict(parameters or {})
+    path = built_in.get(name.lower().replace("_", "-"), name)
+    if path.endswith(".py"):
+        raise InputError(f"Name the class in that file too: {path}:ClassName.")
+    if ":" not in path:
+        raise unknown(kind, name, built_in)
+    if path.partition(":")[0] in built_in:
+        raise InputError(f"Parameters are written as {path.partition(':')[0]}:key=value, not {spec!r}.")
+    return construct(load(path), given)
+
+
+def construct(factory: Any, parameters: Mapping[str, Any]) -> Any:
+    """Call a class with checked parameters. An instance is returned as it is."""
+    if not inspect.isclass(factory) and not inspect.isfunction(factory):
+        if parameters:
+            raise InputError(f"Parameters can be set on a class, not on an instance of {type(factory).__name__}.")
+        return factory
+    accepted = inspect.signature(factory).parameters
+    if not any(p.kind == p.VAR_KEYWORD for p in accepted.values()):
+        for key in parameters.keys() - accepted.keys():
+            raise unknown(f"parameter of {factory.__name__}", key, accepted)
+    values = {key: _like(key, value, getattr(accepted.get(key), "default", None)) for key, value in parameters.items()}
+    with blame(factory.__name__):
+        return factory(**values)
+
+
+def _like(key: str, value: Any, default: Any) -> Any:
+    """A value in the type of the parameter's default, where that loses nothing."""
+    if type(default) in (int, float) and isinstance(value, str):
+        raise InputError(f"{key} must be a number, not {value!r}.")
+    if type(default) is float and type(value) is int:
+        return float(value)
+    if type(default) is tuple and isinstance(value, list):
+        return tuple(value)
+    return value
+
+
+def load(path: str) -> Callable[..., Any]:
+    """The object that `file.py:name` or `module:name` refers to."""
+    where, _, name = path.rpartition(":")
+    module = _load_file(Path(where)) if where.endswith(".py") else _import(where)
+    if not hasattr(module, name):
+        raise unknown(f"name in {where}", name, (key for key, value in vars(module).items() if inspect.isclass(value)))
+    return getattr(module, name)
+
+
+def _import(name: str) -> ModuleType:
+    if not name.startswith(("distrcpi.", "sklearn.")) and "" not in sys.path:
+        sys.path.append("")
+    with blame(f"Importing {name}"):
+        return importlib.import_module(name)
+
+
+def _load_file(path: Path) -> ModuleType:
+    """Run a file afresh, from its text: bytecode caches miss an edit made within a second."""
+    if not path.is_file():
+        raise unknown("file", str(path), (str(other) for other in path.parent.glob("*.py")))
+    folder = str(path.resolve().parent)
+    if folder not in sys.path:
+        sys.path.append(folder)  # for its helper files; last, so that a `queue.py` hides nothing
+    module = ModuleType(f"distrcpi_file_{re.sub(r'[^0-9A-Za-z]', '_', path.stem)}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+    with blame(f"Loading {path}"):
+        exec(compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
+    return module

@@ -1,0 +1,96 @@
+"""Fitted scikit-learn models as arrays for our kernels. What is not recognised goes through `predict`.
+
+Classes are matched exactly, since a subclass may predict differently.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from distrcpi.errors import InputError
+from distrcpi.policies.foreign import Foreign
+from distrcpi.policies.network import Network
+from distrcpi.policies.scored import ScoredRule, Scorer
+
+
+def rule_from_classifier(model: Any, n_features: int) -> ScoredRule:
+    """The policy of a fitted classifier whose classes are actions."""
+    classes = np.asarray(getattr(model, "classes_", ()))
+    if not classes.size:
+        raise InputError(f"A policy must be a fitted classifier, and this {type(model).__name__} is not.")
+    if classes.ndim != 1 or classes.dtype.kind not in "biuf" or (classes != classes.astype(np.int64)).any():
+        raise InputError(f"The classes of a policy must be actions 0, 1, 2, ..., not {classes[:5]}.")
+    n_features = getattr(model, "n_features_in_", n_features)
+    if len(classes) == 1:
+        return ScoredRule.constant(classes[0], n_features)
+    return ScoredRule(lower(model), classes.astype(np.int64), n_features)
+
+
+def lower(model: Any) -> Scorer:
+    *steps, final = [step for _, step in model.steps] if _name(model) == "Pipeline" else [model]
+    if _name(final) not in _LOWERINGS:
+        return Foreign(model)
+    shift, scale = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
+    for step in steps:
+        if (affine := _affine(step)) is None:
+            return Foreign(model)
+        shift, scale = shift + affine[0] / scale, scale * affine[1]
+    return _LOWERINGS[_name(final)](final, shift, scale) or Foreign(model)
+
+
+def _name(model: Any) -> str:
+    return type(model).__name__ if type(model).__module__.startswith("sklearn.") else ""
+
+
+def _affine(step: Any) -> tuple[Any, Any] | None:
+    """A scaler as x → (x − shift) · scale."""
+    match "skip" if step is None or isinstance(step, str) else _name(step):
+        case "skip":
+            return 0.0, 1.0
+        case "StandardScaler":
+            return step.mean_ if step.with_mean else 0.0, 1 / step.scale_ if step.with_std else 1.0
+        case "RobustScaler":
+            return step.center_ if step.with_centering else 0.0, 1 / step.scale_ if step.with_scaling else 1.0
+        case "MinMaxScaler" if not step.clip:
+            return -step.min_ / step.scale_, step.scale_
+        case "MaxAbsScaler" if not getattr(step, "clip", False):
+            return 0.0, 1 / step.scale_
+    return None
+
+
+def _with_zero_score(model: Any, weights: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A two-class model has one output, the lead of the second class."""
+    if hasattr(model, "classes_") and len(biases) == 1:
+        return np.pad(weights, ((0, 0), (1, 0))), np.pad(biases, (1, 0))
+    return weights, biases
+
+
+def _linear(model: Any, shift: np.ndarray, scale: np.ndarray) -> Scorer | None:
+    if not isinstance(model.coef_, np.ndarray):
+        return None
+    weights = np.atleast_2d(model.coef_).T
+    weights, biases = _with_zero_score(model, weights, np.broadcast_to(model.intercept_, weights.shape[1]))
+    return Network(shift, scale, [weights], [np.array(biases, float)], "identity")
+
+
+def _perceptron(model: Any, shift: np.ndarray, scale: np.ndarray) -> Scorer | None:
+    if model.out_activation_ == "exp":
+        return None
+    weights, biases, activation = list(model.coefs_), list(model.intercepts_), model.activation
+    if activation == "logistic":  # σ(x) = (1 + tanh(x/2)) / 2
+        for i in range(len(weights) - 1):
+            weights[i], biases[i] = weights[i] / 2, biases[i] / 2
+            weights[i + 1], biases[i + 1] = weights[i + 1] / 2, biases[i + 1] + weights[i + 1].sum(axis=0) / 2
+    weights[-1], biases[-1] = _with_zero_score(model, weights[-1], biases[-1])
+    return Network(shift, scale, weights, biases, "tanh" if activation == "logistic" else activation)
+
+
+_LINEAR = (
+    "LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron LinearSVC "
+    "LinearDiscriminantAnalysis LinearRegression Ridge RidgeCV Lasso ElasticNet"
+)
+_LOWERINGS: dict[str, Callable[[Any, np.ndarray, np.ndarray], Scorer | None]] = {
+    **dict.fromkeys(_LINEAR.split(), _linear),
+    **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _perceptron),
+}

@@ -1,0 +1,99 @@
+"""The kernel for multi-layer perceptrons, and for linear models as those of one layer."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from distrcpi.compiler import Constant, Routine, bind
+from distrcpi.compiler.simd import WIDTH, add, aligned, clamp, divide, fma, if_greater, load, multiply, spread, store
+from distrcpi.policies.scored import Scorer, require_shapes
+
+ACTIVATIONS = ("identity", "relu", "tanh")
+_TANH_GAIN = 0.0273274027
+_BLOCK = 2  # outputs summed at once: 8 registers, enough to hide the latency of a multiply-add
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Scorer):
+    """Layer i maps x to x @ weights[i] + biases[i]. The input is (features - shift) · scale."""
+
+    shift: np.ndarray
+    scale: np.ndarray
+    weights: list[np.ndarray]
+    biases: list[np.ndarray]
+    activation: str
+
+    def __post_init__(self) -> None:
+        sizes = [len(self.shift), *(len(bias) for bias in self.biases)]
+        if [layer.shape for layer in self.weights] != list(pairwise(sizes)) or self.scale.shape != self.shift.shape:
+            raise ValueError("the layers of the network do not fit each other")
+
+    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
+        require_shapes(features, len(self.shift), scores, len(self.biases[-1]))
+        return bind(_Forward(self, features, scores))
+
+
+class _Forward:
+    """Takes one vector of lanes through all the layers, so that the units stay in the first-level cache."""
+
+    def __init__(self, network: Network, features: np.ndarray, scores: np.ndarray) -> None:
+        self.features, self.scores = features, scores
+        self.shift, self.scale = network.shift.astype(np.float64), network.scale.astype(np.float64)
+        self.activation = Constant(ACTIVATIONS.index(network.activation))
+        self.sizes = np.array([len(network.shift), *(len(bias) for bias in network.biases)])
+        self.units = aligned(self.sizes.sum() + _BLOCK, WIDTH)
+        gain = _TANH_GAIN if network.activation == "tanh" else 1.0
+        weights = [network.weights[0], *(gain * layer for layer in network.weights[1:])]
+        self.weights = np.concatenate([_blocks(*layer) for layer in zip(weights, network.biases, strict=True)])
+
+    def run(self, n: int) -> int:
+        layers = len(self.sizes) - 1
+        for column in range(0, n, WIDTH):
+            for row in range(self.sizes[0]):
+                shift, scale = self.shift[row], self.scale[row]
+                for i in range(WIDTH):
+                    self.units[row, i] = (self.features[row, np.uint64(column + i)] - shift) * scale
+            at, first = 0, 0
+            for layer in range(layers):
+                after = first + self.sizes[layer]
+                for row in range(after, after + self.sizes[layer + 1], _BLOCK):
+                    self.dense(at, first, after, row)
+                    at += _BLOCK * (after - first + 1)
+                for row in range(after, after + self.sizes[layer + 1] * (layer < layers - 1)):
+                    store(self.units, row, 0, self.activate(load(self.units, row, 0)))
+                first = after
+            for row in range(len(self.scores)):
+                store(self.scores, row, column, load(self.units, first + row, 0))
+        return n
+
+    def dense(self, at: int, first: int, after: int, row: int) -> None:
+        """One block of outputs, from units `first` to `after` and the weights from `at` on."""
+        a, b = spread(self.weights, at), spread(self.weights, at + 1)
+        for source in range(first, after):
+            x, at = load(self.units, source, 0), at + _BLOCK
+            a, b = fma(x, spread(self.weights, at), a), fma(x, spread(self.weights, at + 1), b)
+        store(self.units, row, 0, a)
+        store(self.units, row + 1, 0, b)
+
+    def activate(self, x: Any) -> Any:
+        if self.activation == 1:
+            return if_greater(x, 0.0, x, 0.0)
+        return _tanh(x) if self.activation == 2 else x
+
+
+def _tanh(x: Any) -> Any:
+    """tanh(x) / _TANH_GAIN. A minimax rational function, within 2e-6; the next layer's weights hold the gain."""
+    x = clamp(x, 7.2, -7.2)
+    z = multiply(x, x)
+    above = fma(fma(add(z, 589.773059), z, 32124.8101), z, 261687.67)
+    below = fma(fma(add(z, 149.914205), z, 3261.5202), z, 7151.28222)
+    return divide(multiply(x, above), below)
+
+
+def _blocks(weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """A layer in the order that the kernel reads it: for each block of outputs, the biases and then the weights."""
+    table = np.zeros((len(weights) + 1, -(-len(biases) // _BLOCK) * _BLOCK), np.float32)
+    table[0, : len(biases)], table[1:, : len(biases)] = biases, weights
+    return table.reshape(len(table), -1, _BLOCK).transpose(1, 0, 2).ravel()

@@ -1,0 +1,88 @@
+"""The policy object that users call."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from distrcpi.compiler import Routine
+from distrcpi.errors import InputError, blame, unknown
+from distrcpi.lanes import Lanes
+from distrcpi.model import Model
+from distrcpi.naming import load
+from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
+from distrcpi.simulator import defines
+
+
+class Policy:
+    """`policy(state)` is an action, and `policy.predict(states)` an array of them. Masks hold in both."""
+
+    def __init__(self, model: Model, rule: Rule) -> None:
+        self.model, self.rule = model, rule
+        self._lock = threading.Lock()
+        self._rng = np.random.default_rng(0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.rule)
+
+    @cached_property
+    def _bound(self) -> tuple[Lanes, Routine]:
+        lanes = self.model.lanes(self.rule.width)
+        return lanes, self.rule.bind(self.model, lanes)
+
+    def __call__(self, state: Any) -> Any:
+        row, (lanes, act) = self.model.row(state), self._bound
+        with self._lock:
+            lanes.states[:, 0] = row
+            self._act(lanes, act, 1)
+            return self.model.present(int(lanes.action[0]))
+
+    def predict(self, states: Any) -> np.ndarray:
+        return self.model.present(self.indices(self.model.rows(states)))
+
+    def indices(self, rows: np.ndarray) -> np.ndarray:
+        """The action numbers for states as lanes hold them."""
+        (lanes, act), actions = self._bound, np.empty(len(rows), np.int64)
+        with self._lock:
+            for part in lanes.batches(rows):
+                self._act(lanes, act, part.stop - part.start)
+                actions[part] = lanes.action[: part.stop - part.start]
+        return actions
+
+    def _act(self, lanes: Lanes, act: Routine, n: int) -> None:
+        if not self.rule.deterministic:
+            lanes.noise[:n] = self._rng.bit_generator.random_raw(n)
+        try:
+            act.run(n)
+        except Exception:
+            self.model.replay(lanes, n, self.rule.bind)
+            with blame("The policy"):
+                raise
+
+
+def as_rule(policy: Any, model: Model) -> Rule:
+    """The rule of whatever may be passed as a `policy`. None means the baseline, or else random actions."""
+    if policy is None:
+        policy = "baseline" if defines(model.simulator, "baseline") else "random"
+    if isinstance(policy, Policy):
+        return policy.rule
+    if isinstance(policy, str):
+        if policy == "random":
+            return RandomRule()
+        if policy == "baseline" and defines(model.simulator, "baseline"):
+            return FunctionRule()
+        if ":" not in policy:
+            raise unknown(
+                "policy", policy, ["random", "FILE.py:FUNCTION"] + ["baseline"] * defines(model.simulator, "baseline")
+            )
+        return as_rule(load(policy), model)
+    if hasattr(policy, "predict"):
+        from distrcpi.policies.lowering import rule_from_classifier
+
+        return rule_from_classifier(policy, model.n_features)
+    if not callable(policy):
+        raise InputError(
+            f"A policy is a distrcpi policy, a fitted classifier or a function of a state, not {policy!r}."
+        )
+    return FunctionRule(policy)

@@ -1,0 +1,1 @@
+"""What workers do: turn requests for rollouts and episodes into returns."""

@@ -1,0 +1,163 @@
+"""Blocks of rollouts, the unit that allocators ask for, and their summaries.
+
+A block is replicates `first` to `first + count - 1` of one state and action. Consecutive blocks with
+the same state, `first` and `count` are aligned: under pairing, they see the same noise.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from distrcpi.compiler import kernel
+from distrcpi.errors import SimulatorError
+from distrcpi.model import Model
+from distrcpi.policies.rules import Rule
+from distrcpi.randomness import derive, key_of
+from distrcpi.rollouts.engine import Rollouts, engine_for
+from distrcpi.rollouts.loop import MAX_GROUP
+
+_BATCH = 2**15
+
+
+class Recipe(NamedTuple):
+    """What, besides the model and the policy, makes a rollout's return."""
+
+    seed: int
+    iteration: int
+    horizon: int
+    discount: float
+    paired: bool
+
+
+class Blocks(NamedTuple):
+    state: np.ndarray
+    action: np.ndarray
+    first: np.ndarray
+    length: np.ndarray
+
+    def part(self, start: int, stop: int) -> "Blocks":
+        return Blocks(*(column[start:stop] for column in self))
+
+    def cuts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The indices that split no aligned blocks, both ends included, and the rollouts before each."""
+        return _cuts(self.state, self.first, self.length)
+
+
+class Task(NamedTuple):
+    recipe: Recipe
+    blocks: Blocks
+    ids: np.ndarray
+    """The sorted numbers of the blocks' states in the rollout set."""
+    states: np.ndarray
+    each: bool
+    """Whether to answer with every return instead of summaries."""
+
+
+def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
+    """Rows of (sum, squared deviations, the same of differences from a rival, steps) for each block.
+
+    With `each`, rows of (return, steps) for each rollout, block by block. These never merge, so that
+    a return does not depend on what was asked for along with it.
+    """
+    recipe, engine, answers = task.recipe, engine_for(model, rule), []
+    key = key_of(recipe.seed, "rollouts", recipe.iteration)
+    for blocks in _batches(task.blocks):
+        cuts = blocks.cuts()[0]
+        block, replicate, chained = _expand(cuts, blocks.first, blocks.length, not task.each)
+        keys = derive(key, blocks.state) if recipe.paired else derive(derive(key, blocks.state), blocks.action)
+        low, high = np.searchsorted(task.ids, [blocks.state[0], blocks.state[-1]])
+        origin = np.searchsorted(task.ids, blocks.state) - low
+        jobs = Rollouts(
+            task.states[low : high + 1],
+            origin[block],
+            derive(keys[block], replicate),
+            recipe.horizon,
+            recipe.discount,
+            blocks.action[block],
+            chained if recipe.paired and not task.each else None,
+        )
+        try:
+            returns, steps, _, _ = engine.run(jobs)
+        except SimulatorError as error:
+            error.args = (f"{error} (seed {recipe.seed})",)
+            raise
+        if task.each:
+            answers.append(np.column_stack([returns, steps]))
+        else:
+            answers.append(_summarise(cuts, blocks.length, returns, steps))
+    return np.concatenate(answers)
+
+
+def _batches(blocks: Blocks) -> Iterator[Blocks]:
+    cuts, before = blocks.cuts()
+    start = 0
+    while start < len(cuts) - 1:
+        stop = max(int(np.searchsorted(before, before[start] + _BATCH, "right")) - 1, start + 1)
+        yield blocks.part(cuts[start], cuts[stop])
+        start = stop
+
+
+@kernel
+def _cuts(state: np.ndarray, first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cuts, before = np.empty(len(state) + 1, np.int64), np.empty(len(state) + 1, np.int64)
+    count = total = 0
+    for b in range(len(state) + 1):
+        if (
+            b == 0
+            or b == len(state)
+            or state[b] != state[b - 1]
+            or first[b] != first[b - 1]
+            or length[b] != length[b - 1]
+        ):
+            cuts[count], before[count] = b, total
+            count += 1
+        total += length[b] if b < len(state) else 0
+    return cuts[:count], before[:count]
+
+
+@kernel
+def _expand(cuts: np.ndarray, first: np.ndarray, length: np.ndarray, across: bool) -> tuple[np.ndarray, ...]:
+    """Each rollout's block, replicate and chaining. If `across`, aligned blocks take turns."""
+    total = 0
+    for b in range(len(length)):
+        total += length[b]
+    block, replicate, chained = np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total, np.bool_)
+    at = 0
+    for g in range(len(cuts) - 1):
+        start, arms, count = cuts[g], cuts[g + 1] - cuts[g], length[cuts[g]]
+        for arm in range(arms):
+            for r in range(count):
+                job = at + (r * arms + arm if across else arm * count + r)
+                block[job], replicate[job], chained[job] = start + arm, first[start] + r, arm % MAX_GROUP > 0
+        at += arms * count
+    return block, replicate, chained
+
+
+@kernel
+def _summarise(cuts: np.ndarray, length: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """A block's rival is the best other block aligned with it. Without one, its third column is NaN."""
+    rows, at = np.zeros((len(length), 4)), 0
+    for g in range(len(cuts) - 1):
+        start, arms, count = cuts[g], cuts[g + 1] - cuts[g], length[cuts[g]]
+        best = second = -1
+        for arm in range(arms):
+            total = 0.0
+            for r in range(count):
+                total += returns[at + r * arms + arm]
+                rows[start + arm, 3] += steps[at + r * arms + arm]
+            rows[start + arm, 0] = total
+            if best < 0 or total > rows[start + best, 0]:
+                best, second = arm, best
+            elif second < 0 or total > rows[start + second, 0]:
+                second = arm
+        for arm in range(arms):
+            rival = arm if arms == 1 else second if arm == best else best
+            mean, rival_mean, own, apart = rows[start + arm, 0] / count, rows[start + rival, 0] / count, 0.0, 0.0
+            for r in range(count):
+                deviation = returns[at + r * arms + arm] - mean
+                own += deviation**2
+                apart += (deviation - (returns[at + r * arms + rival] - rival_mean)) ** 2
+            rows[start + arm, 1], rows[start + arm, 2] = own, apart if arms > 1 else np.nan
+        at += arms * count
+    return rows

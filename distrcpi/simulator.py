@@ -1,0 +1,70 @@
+"""The contract between a user's model and distrcpi."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from distrcpi.randomness import Rng
+
+
+class Simulator:
+    """A model that can be restarted from any state. Subclass it as a frozen dataclass.
+
+    Fields are parameters. Everything that changes during an episode lives in the state, and all
+    randomness comes from `rng`. Required: `n_actions`, `reset` and `step`. Optional methods:
+
+    - `allowed(state, action)`: whether the action may be taken.
+    - `features(state)`: what the policy sees, a 1-D array. Default: the state.
+    - `sample_state(rng)`: draws a rollout state. Default: states that the policy visits.
+    - `baseline(state)`: a rule of thumb to start from and compare with.
+    - `action_features(action)`: a 1-D array through which the policy generalises over actions.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def n_actions(self) -> int:
+            """Actions are 0..n_actions-1. An attribute, field or property."""
+
+    discount = 0.99
+    """1.0 asks for total reward."""
+    max_steps = 1000
+    """The length of an evaluation episode."""
+    average_reward = False
+    """Optimise the long-run average reward per step. `discount` is then ignored."""
+    warm_up = 100
+    """Under average reward, the steps before an evaluation episode starts to count."""
+    unit = "return"
+    """What policies are scored and compared in: a key of `UNITS`."""
+
+    def reset(self, rng: Rng) -> np.ndarray:
+        """Draw a start state: a 1-D array of integers or floats."""
+        raise NotImplementedError(f"{type(self).__name__} must define reset(self, rng)")
+
+    def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
+        """Edit `state` in place, and return the reward and whether the episode has ended."""
+        raise NotImplementedError(f"{type(self).__name__} must define step(self, state, action, rng)")
+
+
+class Unit(NamedTuple):
+    """How an episode turns into a score."""
+
+    measure: str  # "discounted" reward, "total" reward or "steps"
+    higher_is_better: bool
+
+
+UNITS = {
+    "return": Unit("discounted", True),
+    "cost": Unit("discounted", False),
+    "total reward": Unit("total", True),
+    "steps to goal": Unit("steps", False),
+    "steps survived": Unit("steps", True),
+}
+
+
+def defines(simulator: Any, method: str) -> bool:
+    """Whether the simulator has one of the optional methods."""
+    return callable(getattr(simulator, method, None))

@@ -1,0 +1,1 @@
+"""The driver's side: estimating, evaluating and the training loop."""

@@ -1,0 +1,132 @@
+"""Q estimates for a set of states: an allocator, its tally, and workers as the source of returns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from distrcpi.allocators import Allocator, Tally
+from distrcpi.allocators.session import Order, allocate
+from distrcpi.allocators.tally import TIE
+from distrcpi.errors import InputError
+from distrcpi.policies.rules import Rule
+from distrcpi.randomness import generator
+from distrcpi.rollouts.blocks import Blocks, Recipe
+from distrcpi.training.dispatch import Dispatcher
+
+MAX_PAIRS = 200_000_000
+MAX_ROLLOUTS = 10**12
+
+
+class QEstimates:
+    """`mean`, `stderr`, `count` and `regret` are (states, actions); `best`, `gap` and `hardness` are per state."""
+
+    def __init__(self, states: np.ndarray, actions: np.ndarray, tally: Tally) -> None:
+        self.states, self.tally = states, tally
+        self.actions = np.broadcast_to(actions, tally.count.shape)
+        """The action of each column."""
+        self.count, self.rollouts = tally.count, tally.spent
+        self.steps = int(tally.steps[0])
+        """Of the counted rollouts, as if none had been merged."""
+        self.look_ahead = int(tally.ahead.waiting(tally.count.shape).sum()) if len(tally.ahead.next) else 0
+        """Rollouts that were run early for a one-pull-at-a-time rule, and not used."""
+        self._column = tally.best()
+
+    @property
+    def mean(self) -> np.ndarray:
+        """NaN where the count is 0."""
+        return self.tally.mean
+
+    @property
+    def stderr(self) -> np.ndarray:
+        """Of each mean. Infinite where the count is 1."""
+        return np.where(self.count == 1, np.inf, np.sqrt(self.tally.variance / np.maximum(self.count, 1)))
+
+    @property
+    def best(self) -> np.ndarray:
+        """The allocator's choice, or -1 where the budget did not reach the state."""
+        return np.where(self._column >= 0, self._of_best(self.actions)[:, 0], -1)
+
+    @cached_property
+    def regret(self) -> np.ndarray:
+        """How far each action is from the best, using paired differences. Infinite where the count is 0."""
+        value = self.tally.value
+        top = np.nan_to_num(self._of_best(value), neginf=0.0)
+        regret = np.abs(np.subtract(top, value, out=value), out=value)
+        regret[regret <= TIE * np.abs(top)] = 0.0
+        return regret
+
+    @property
+    def regret_stderr(self) -> np.ndarray:
+        tally, count = self.tally, np.maximum(self.count, 1)
+        own = np.where(self.count > 1, tally.squares / np.maximum(count - 1, 1) / count, np.inf)
+        variance = own + self._of_best(own)
+        if tally.paired:
+            np.divide(tally.rival_squares / count, tally.rival_dof, out=variance, where=tally.rival_dof > 0)
+        return np.sqrt(variance)
+
+    @property
+    def gap(self) -> np.ndarray:
+        """Δ(x), the regret of the runner-up; 0 for a tie, or if there is none."""
+        others = self.regret.copy()
+        others[np.arange(len(others)), self._column] = np.inf
+        return np.nan_to_num(others.min(axis=1), posinf=0.0)
+
+    @property
+    def hardness(self) -> np.ndarray:
+        """H(x) = Σ Δ⁻², in which the best actions take the smallest positive gap; 0 if all tie."""
+        smallest = np.where(self.regret > 0, self.regret, np.inf).min(axis=1, keepdims=True)
+        return (np.maximum(self.regret, smallest) ** -2.0).sum(axis=1)
+
+    def _of_best(self, values: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(values, self._column[:, None], axis=1)
+
+
+@dataclass
+class RolloutSet:
+    """The states of one estimate and the source of their returns."""
+
+    work: Dispatcher
+    rule: Rule
+    recipe: Recipe
+    states: np.ndarray
+    weight: np.ndarray | None = None
+    draw: Callable[[int, int], np.ndarray] | None = None
+    """Gives so many further states, after so many, for rules that replace decided ones."""
+    on_rollouts: Callable[[float], Any] = lambda share: None
+
+    def estimate(self, allocator: Allocator, budget: float) -> QEstimates:
+        model, recipe = self.work.model, self.recipe
+        require_size(len(self.states), model.n_actions, budget)
+        self._actions = np.arange(model.n_actions)[None]
+        rng = generator(recipe.seed, "allocator", recipe.iteration)
+        allowed, replaceable = model.allowed(self.states), self.draw is not None
+        tally = Tally(allowed, budget, rng, paired=recipe.paired, weight=self.weight, replaceable=replaceable)
+        self._limit = max(tally.limit, 1)
+        allocate(allocator, tally, self)
+        return QEstimates(self.states, self._actions, tally)
+
+    def fill(self, order: Order, each: bool) -> Iterator[np.ndarray]:
+        blocks, start = Blocks(*order), 0
+        for rows in self.work.blocks(self.rule, self.recipe, self.states, blocks, each):
+            self.on_rollouts((len(rows) if each else order.length[start : start + len(rows)].sum()) / self._limit)
+            start += len(rows)
+            yield rows
+
+    def fresh(self, count: int) -> np.ndarray:
+        if self.draw is None:
+            raise InputError("These states cannot be replaced: ask for fresh ones only if tally.replaceable.")
+        more = self.draw(count, len(self.states))
+        self.states = np.concatenate([self.states, more])
+        return self.work.model.allowed(more)
+
+
+def require_size(states: int, actions: int, budget: float) -> None:
+    if states * actions > MAX_PAIRS:
+        raise InputError(f"{states:,} states × {actions:,} actions is past the limit of {MAX_PAIRS:,} pairs.")
+    if states * actions * budget > MAX_ROLLOUTS:
+        raise InputError(
+            f"A budget of {budget:g} on {states:,} states is past the limit of {MAX_ROLLOUTS:.0e} rollouts."
+        )

@@ -1,0 +1,97 @@
+"""Questions about given policies: their Q values, the states they visit, and their scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from distrcpi.allocators import as_allocator
+from distrcpi.errors import InputError, real, whole
+from distrcpi.executors import open_executor
+from distrcpi.executors.base import InProcess
+from distrcpi.model import MAX_STEPS
+from distrcpi.policies.policy import as_rule
+from distrcpi.policies.rules import Rule
+from distrcpi.randomness import key_of
+from distrcpi.rollouts.blocks import Recipe
+from distrcpi.simulator import defines
+from distrcpi.simulators.loading import as_model
+from distrcpi.training import pilot
+from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.estimates import QEstimates, RolloutSet
+from distrcpi.training.evaluation import Arena, Evaluation
+from distrcpi.training.settings import MAX_STATES, flag
+from distrcpi.training.states import visited_states
+
+MAX_EPISODES = 100_000_000
+
+
+def estimate_q(
+    simulator: Any,
+    policy: Any,
+    states: Any,
+    *,
+    allocator: Any = "auto",
+    budget: float = 100,
+    horizon: int | None = None,
+    discount: float | None = None,
+    paired: bool = True,
+    seed: int = 0,
+    workers: int | None = None,
+    ray: str | None = None,
+    timeout: float | None = None,
+) -> QEstimates:
+    """Estimate the value of taking each action in each of `states`, and following `policy` after it.
+
+    `states` may be a number, to draw that many as `sample_states` does. By default, rollouts go on
+    until the discount has fallen to 1e-6, or for `max_steps` if there is no discount.
+    """
+    model = as_model(simulator, discount)
+    rule, allocator, budget = as_rule(policy, model), as_allocator(allocator), real("budget", budget, 0, above=True)
+    horizon = pilot.longest_horizon(model, 1e-6) if horizon is None else whole("horizon", horizon, 1, MAX_STEPS)
+    recipe = Recipe(whole("seed", seed, 0), 0, horizon, model.discount, flag("paired", paired))
+    if isinstance(states, int | np.integer):
+        states = draw_states(Dispatcher(model, InProcess()), rule, states, seed, spread=True)
+    states = model.as_states(states)
+    if not len(states):
+        raise InputError("There are no states to estimate.")
+    with open_executor(workers, ray, timeout) as executor:
+        return RolloutSet(Dispatcher(model, executor), rule, recipe, states).estimate(allocator, budget)
+
+
+def sample_states(simulator: Any, n: int, policy: Any = None, *, seed: int = 0) -> np.ndarray:
+    """n states that `policy` visits. Without one: from `sample_state` if defined, else the starting policy's visits."""
+    model = as_model(simulator)
+    return draw_states(Dispatcher(model, InProcess()), as_rule(policy, model), n, seed, spread=policy is None)
+
+
+def draw_states(work: Dispatcher, rule: Rule, n: Any, seed: int, *, spread: bool) -> np.ndarray:
+    model, key = work.model, key_of(whole("seed", seed, 0), "sample")
+    n = whole("The number of states", n, 1, MAX_STATES)
+    if spread and defines(model.simulator, "sample_state"):
+        return model.draw(key, 0, n, spread=True)
+    return visited_states(work, rule, n, key, Arena(work, key).play(rule, 8)[:, 1].mean())
+
+
+def evaluate(
+    simulator: Any,
+    policies: Any,
+    *,
+    episodes: int | None = None,
+    discount: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    ray: str | None = None,
+    timeout: float | None = None,
+) -> Evaluation:
+    """Score a policy, or a mapping of names to policies, on the same episodes."""
+    model = as_model(simulator, discount)
+    named = policies if isinstance(policies, Mapping) else {"policy": policies}
+    if not named:
+        raise InputError("There are no policies to evaluate.")
+    rules = {name: as_rule(policy, model) for name, policy in named.items()}
+    if episodes is None:
+        episodes = max(pilot.episodes_for(pilot.scale_of(model).steps / 2, model.max_steps), 100)
+    episodes, key = whole("episodes", episodes, 2, MAX_EPISODES), key_of(whole("seed", seed, 0), "evaluate")
+    with open_executor(workers, ray, timeout) as executor:
+        return Arena(Dispatcher(model, executor), key).evaluate(rules, episodes)

@@ -1,0 +1,138 @@
+"""`train`, and its result."""
+
+import logging
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from distrcpi.executors import open_executor
+from distrcpi.executors.base import Executor
+from distrcpi.policies.policy import Policy
+from distrcpi.simulators.loading import as_model
+from distrcpi.storage.files import holding
+from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.evaluation import Evaluation, Score
+from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
+from distrcpi.training.loop import Listener, Trainer
+from distrcpi.training.settings import Settings, resolve_settings
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    policy: Policy
+    """The best policy found: the starting one, unless another beat it."""
+    evaluation: Evaluation
+    """"policy" against "start", on fresh paired episodes."""
+    records: list[Record]
+    start_name: str
+
+    @property
+    def history(self) -> Any:
+        """An Arrow table with a row for each iteration; 0 is the starting policy."""
+        return history_table(self.records)
+
+    @property
+    def score(self) -> Score:
+        return self.evaluation["policy"]
+
+    @property
+    def best_iteration(self) -> int:
+        return self.records[-1].best
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "score": self.score.mean,
+            "interval": [self.score.low, self.score.high],
+            "start": self.start_name,
+            "start_score": self.evaluation["start"].mean,
+            "best_iteration": self.best_iteration,
+            "iterations": len(self.records) - 1,
+            "rollouts": sum(record.rollouts for record in self.records),
+            "steps": sum(record.steps for record in self.records),
+        } | self.evaluation.to_dict()
+
+    def __repr__(self) -> str:
+        return f"Best of {len(self.records) - 1} iterations: {self.best_iteration}\n{self.evaluation}"
+
+
+def train(
+    simulator: Any,
+    policy: Any = None,
+    *,
+    allocator: Any = None,
+    labels: Any = None,
+    learner: Any = None,
+    states: Any = None,
+    sampling: str | None = None,
+    budget: float | None = None,
+    horizon: int | None = None,
+    discount: float | None = None,
+    iterations: int | None = None,
+    paired: bool | None = None,
+    textbook: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    ray: str | None = None,
+    timeout: float | None = None,
+    out: str | os.PathLike | None = None,
+    progress: Listener | None = None,
+) -> Result:
+    """Learn a policy, starting from `policy`, else the simulator's baseline, else random actions.
+
+    `budget` is the mean number of rollouts for an allowed state-action pair. Sizes that are left out
+    follow from the problem. With `out`, every iteration is stored there and the same call resumes.
+    docs/training.md describes each setting.
+    """
+    settings = resolve_settings(
+        as_model(simulator, discount),
+        policy=policy,
+        allocator=allocator,
+        labels=labels,
+        learner=learner,
+        states=states,
+        sampling=sampling,
+        budget=budget,
+        horizon=horizon,
+        iterations=iterations,
+        paired=paired,
+        textbook=textbook,
+        seed=seed,
+    )
+    with ExitStack() as stack:
+        journal = Journal(settings.start)
+        if out is not None:
+            stack.enter_context(holding(Path(out), MANIFEST))
+            journal = RunFolder(Path(out), settings)
+        result = run(settings, stack.enter_context(open_executor(workers, ray, timeout)), journal, progress)
+    if advice := _advice(result.records):
+        logging.getLogger("distrcpi").warning(advice)
+    return result
+
+
+def run(settings: Settings, executor: Executor, journal: Journal, listener: Listener | None = None) -> Result:
+    trainer = Trainer(settings, Dispatcher(settings.model, executor), journal, listener or Listener())
+    records = trainer.run()
+    policy = Policy(settings.model, journal.rule(records[-1].best))
+    result = Result(policy, trainer.final_evaluation(records), records, settings.start_name)
+    journal.finish(result.summary())
+    return result
+
+
+def _advice(records: list[Record]) -> str:
+    """Why a run that kept its starting policy may have done so."""
+    last = records[-1]
+    if last.best or not last.iteration:
+        return ""
+    if last.tied > 0.98:
+        return (
+            f"All actions tied in {last.tied:.0%} of the states, so there was little to learn from. Rewards may be too "
+            f"sparse, or the horizon of {last.horizon} too short: raise the horizon or the budget, define sample_state "
+            "to start nearer the rewards, or start from a better policy."
+        )
+    return (
+        f"No iteration beat the starting policy, so it is kept. {last.label_noise:.0%} of the last labels were within "
+        f"noise (a larger budget helps), and the classifier lost {last.fit_regret:.3g} a state against them (more "
+        "states, better features or a larger learner help)."
+    )
