@@ -114,6 +114,10 @@ class Fingerprint:
             self.add("dict", *value.items())
         elif isinstance(value, set | frozenset):
             self.add("set", *sorted(Fingerprint(self._opaque).add(item).hex() for item in value))
+        elif isinstance(value, FunctionType) and hasattr(value, "twin"):  # what compiled code runs in its place
+            self.add(value.twin)
+        elif package_of(type(value).__module__) == "numba" and not hasattr(value, "py_func"):  # an intrinsic or a type
+            self.add(str(getattr(value, "__name__", type(value).__name__)))
         elif isinstance(value, FunctionType | type):
             self._add_definition(value)
         elif isinstance(value, MethodType):
@@ -157,7 +161,7 @@ class Fingerprint:
     def _add_instance(self, value: Any) -> None:
         kind = type(value)
         self.add(kind)
-        if hasattr(value, "__dict__") and not self._opaque(kind.__module__) or hasattr(kind, "__dataclass_fields__"):
+        if (hasattr(value, "__dict__") and not self._opaque(kind.__module__)) or hasattr(kind, "__dataclass_fields__"):
             held = getattr(value, "__dict__", None) or {k: getattr(value, k) for k in getattr(kind, "__slots__", ())}
             self.add(
                 sorted(x for x in held.items() if not isinstance(getattr(kind, x[0], 0), functools.cached_property))

@@ -206,7 +206,7 @@ class _Advance:
         self.simulator, self.lanes = simulator, lanes
 
     def run(self, n: int) -> int:
-        return each_lane(self, n)
+        return each_lane(self.lane, n)
 
     def lane(self, i: int) -> None:
         lanes = self.lanes

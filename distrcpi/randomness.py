@@ -201,14 +201,14 @@ def binomial_start(n: int, q: float) -> tuple[int, float]:
 
 
 def count_options(a: Any) -> int:
-    if isinstance(a, (int, np.int32, np.int64)):  # noqa: UP038 (numba needs a tuple)
+    if isinstance(a, (int, np.int32, np.int64)):
         return int(a)
     else:
         return len(a)
 
 
 def option(a: Any, index: int) -> Any:
-    if isinstance(a, (int, np.int32, np.int64)):  # noqa: UP038
+    if isinstance(a, (int, np.int32, np.int64)):
         return index
     else:
         return a[index]

@@ -4,6 +4,7 @@ In compiled code that array has a fixed size and lives on the stack. It then dis
 registers and the loop over lanes vectorises, which a strided view of the column would prevent.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,7 @@ def put(block: np.ndarray, lane: int, values: np.ndarray) -> None:
 
 
 @intrinsic
-def _each_lane(typing: Any, worker: Any, n: Any) -> Any:
-    method = typing.resolve_getattr(worker, "lane")
+def _each_lane(typing: Any, method: Any, n: Any) -> Any:
     call = method.get_call_type(typing, (types.int64,), {})
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -75,13 +75,13 @@ def _each_lane(typing: Any, worker: Any, n: Any) -> Any:
         latch.terminator.set_metadata("llvm.loop", name)
         return args[1]
 
-    return types.int64(worker, types.int64), build
+    return types.int64(method, types.int64), build
 
 
 @compiled_as(_each_lane)
-def each_lane(worker: Any, n: int) -> int:
-    """Call `worker.lane(i)` for i below n. Compiled, four vectors of lanes overlap, to hide a step's latency."""
+def each_lane(method: Callable[[int], None], n: int) -> int:
+    """Call `method(i)` for i below n. Compiled, four vectors of lanes overlap, to hide a step's latency."""
     for i in range(n):
-        worker.lane(i)
+        method(i)
         watchdog.feed()
     return n

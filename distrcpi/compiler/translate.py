@@ -42,9 +42,7 @@ def inspect_code(function: Any) -> tuple[str, frozenset[str]]:
     """A digest of all that the function would compile in, and the attribute names used there."""
     if isinstance(function, FunctionType) and function in _own_code:
         return _own_code[function]
-    found = Fingerprint(is_framework).add(
-        function, getattr(function, "twin", None) if _has_python_twin(function) else 0
-    )
+    found = Fingerprint(is_framework).add(function)
     result = found.hex(), frozenset(found.names)
     if (
         isinstance(function, FunctionType)
@@ -55,14 +53,10 @@ def inspect_code(function: Any) -> tuple[str, frozenset[str]]:
     return result
 
 
-def _has_python_twin(function: FunctionType) -> bool:
-    return isinstance(getattr(function, "twin", None), FunctionType)
-
-
 def translate(function: FunctionType) -> Any:
     """A jitted copy. It is always inlined, so that a loop over lanes around it can vectorise."""
     if hasattr(function, "twin"):
-        return translate(function.twin) if _has_python_twin(function) else function.twin
+        return translate(function.twin) if isinstance(function.twin, FunctionType) else function.twin
     digest = inspect_code(function)[0]
     if digest not in _translated:
         code = function.__code__

@@ -42,7 +42,7 @@ class Labels(ABC):
 
     def examples(self, evidence: Evidence, rng: np.random.Generator, tie_weight: float) -> Examples:
         """Where all actions tie, the current one is the label, with `tie_weight` of the usual importance."""
-        informative, mass = evidence.informative, evidence.keeps * tie_weight
+        informative, mass = evidence.informative, evidence.keeps * float(tie_weight)
         if informative.any():
             targets = self.targets(evidence.rows(informative), rng)
             mass[informative] = targets / (targets.sum(axis=1).mean() or 1.0)

@@ -24,7 +24,7 @@ Layers = list[np.ndarray]  # each (outputs, inputs + 1), the biases last
 @dataclass(frozen=True)
 class NetworkLearner(Learner):
     hidden: tuple[int, ...] = (32, 32)
-    steps: int = 200
+    steps: int = 100
     penalty: float = 1e-5
 
     def __post_init__(self) -> None:
@@ -37,10 +37,9 @@ class NetworkLearner(Learner):
         classes = np.array(examples.actions[0])
         shift, scale = standardiser(examples.features)
         layers = initial_layers([len(shift), *self.hidden, len(classes)], rng)
-        if isinstance(previous, ScoredRule) and isinstance(old := previous.scorer, Network):
-            if inherit_hidden(layers, old, shift, scale):
-                _, here, there = np.intersect1d(classes, previous.classes, return_indices=True)
-                layers[-1][here] = np.column_stack([old.weights[-1].T, old.biases[-1]])[there]
+        if isinstance(previous, ScoredRule) and (old := inherit_hidden(layers, previous, shift, scale)):
+            _, here, there = np.intersect1d(classes, previous.classes, return_indices=True)
+            layers[-1][here] = np.column_stack([old.weights[-1].T, old.biases[-1]])[there]
         stack, loss = Stack(layers, (examples.features - shift) * scale), Loss(examples)
 
         def objective() -> tuple[float, Layers]:
@@ -61,16 +60,18 @@ def initial_layers(sizes: list[int], rng: np.random.Generator) -> Layers:
     return [(rng.uniform(-1, 1, (m, n + 1)) * np.sqrt(6 / (n + m))).astype(np.float32) for n, m in pairwise(sizes)]
 
 
-def inherit_hidden(layers: Layers, old: Network, shift: np.ndarray, scale: np.ndarray) -> bool:
+def inherit_hidden(layers: Layers, previous: ScoredRule, shift: np.ndarray, scale: np.ndarray) -> Network | None:
     """Copy the hidden layers of a network of the same shape, re-expressed for the new standardisation."""
-    shapes = [layer[:, :-1].T.shape for layer in layers[:-1]]
-    if not shapes or old.activation != "tanh" or shapes != [weights.shape for weights in old.weights[:-1]]:
-        return False
+    old, shapes = previous.scorer, [layer[:, :-1].T.shape for layer in layers[:-1]]
+    if not isinstance(old, Network) or old.activation != "tanh" or not shapes:
+        return None
+    if shapes != [weights.shape for weights in old.weights[:-1]]:
+        return None
     for layer, weights, biases in zip(layers[:-1], old.weights, old.biases, strict=False):
         layer[:, :-1], layer[:, -1] = weights.T, biases
     layers[0][:, -1] += ((shift - old.shift) * old.scale) @ old.weights[0]
     layers[0][:, :-1] *= old.scale / scale
-    return True
+    return old
 
 
 def as_network(layers: Layers, shift: np.ndarray, scale: np.ndarray) -> Network:
@@ -79,7 +80,7 @@ def as_network(layers: Layers, shift: np.ndarray, scale: np.ndarray) -> Network:
 
 
 class Stack:
-    """Tanh layers and a linear last one, on fixed inputs. Examples are columns, and a row of ones carries the biases."""
+    """Tanh layers and a linear last one, on fixed inputs. Examples are columns; a row of ones carries the biases."""
 
     def __init__(self, layers: Layers, inputs: np.ndarray) -> None:
         self.layers = layers

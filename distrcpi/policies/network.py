@@ -11,6 +11,7 @@ from distrcpi.compiler.simd import WIDTH, add, aligned, clamp, divide, fma, if_g
 from distrcpi.policies.scored import Scorer, require_shapes
 
 ACTIVATIONS = ("identity", "relu", "tanh")
+_RELU, _TANH = 1, 2
 _TANH_GAIN = 0.0273274027
 _BLOCK = 2  # outputs summed at once: 8 registers, enough to hide the latency of a multiply-add
 
@@ -57,30 +58,29 @@ class _Forward:
                     self.units[row, i] = (self.features[row, np.uint64(column + i)] - shift) * scale
             at, first = 0, 0
             for layer in range(layers):
-                after = first + self.sizes[layer]
-                for row in range(after, after + self.sizes[layer + 1], _BLOCK):
-                    self.dense(at, first, after, row)
+                after, hidden = first + self.sizes[layer], layer < layers - 1
+                end = after + self.sizes[layer + 1]
+                for row in range(after, end, _BLOCK):
+                    self.dense(at, first, after, row, hidden and self.activation == _RELU)
                     at += _BLOCK * (after - first + 1)
-                for row in range(after, after + self.sizes[layer + 1] * (layer < layers - 1)):
-                    store(self.units, row, 0, self.activate(load(self.units, row, 0)))
+                if hidden and self.activation == _TANH:  # a pass of its own: it needs all the registers
+                    for row in range(after, end):
+                        store(self.units, row, 0, _tanh(load(self.units, row, 0)))
                 first = after
             for row in range(len(self.scores)):
                 store(self.scores, row, column, load(self.units, first + row, 0))
         return n
 
-    def dense(self, at: int, first: int, after: int, row: int) -> None:
+    def dense(self, at: int, first: int, after: int, row: int, rectify: bool) -> None:
         """One block of outputs, from units `first` to `after` and the weights from `at` on."""
         a, b = spread(self.weights, at), spread(self.weights, at + 1)
         for source in range(first, after):
             x, at = load(self.units, source, 0), at + _BLOCK
             a, b = fma(x, spread(self.weights, at), a), fma(x, spread(self.weights, at + 1), b)
+        if rectify:
+            a, b = if_greater(a, 0.0, a, 0.0), if_greater(b, 0.0, b, 0.0)
         store(self.units, row, 0, a)
         store(self.units, row + 1, 0, b)
-
-    def activate(self, x: Any) -> Any:
-        if self.activation == 1:
-            return if_greater(x, 0.0, x, 0.0)
-        return _tanh(x) if self.activation == 2 else x
 
 
 def _tanh(x: Any) -> Any:

@@ -82,9 +82,8 @@ def holding(folder: Path, manifest: str) -> Iterator[None]:
     """Create and lock a folder, which must be empty unless it has the manifest. The lock dies with the process."""
     from filelock import FileLock, Timeout
 
-    if folder.exists() and not (folder / manifest).exists():
-        if not folder.is_dir() or any(not entry.name.startswith(".") for entry in folder.iterdir()):
-            raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
+    if not (folder / manifest).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)

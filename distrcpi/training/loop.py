@@ -29,7 +29,7 @@ from distrcpi.training.states import distinct, exploring, visited_states
 
 MAX_ITERATIONS, MAX_STALLS = 30, 3
 """Where a run ends, unless it is told how many iterations to do."""
-_WORTHWHILE = 5e-4  # a smaller relative gain is a stall
+_WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 
 
 class Listener:
@@ -170,7 +170,7 @@ class Trainer:
 
     def _scored(self, k: int, rule: Rule) -> Record:
         length = self.arena.play(rule, 20)[:, 1].mean() + self.model.warm_up
-        played = self.arena.play(rule, pilot.episodes_for(self.scale.steps / 40, length))
+        played = self.arena.play(rule, pilot.episodes_for(self.scale.steps / 20, length))
         score = Score.of(in_unit(self.model, played))
         return Record(k, score.mean, score.low, score.high, float(played[:, 1].mean()), len(played))
 
@@ -190,6 +190,6 @@ class Trainer:
     def final_evaluation(self, records: list[Record]) -> Evaluation:
         """The chosen policy against the starting one, on episodes that played no part in choosing it."""
         best = records[records[-1].best]
-        count = pilot.episodes_for(self.scale.steps / 10, max(best.episode_steps, records[0].episode_steps))
+        count = pilot.episodes_for(self.scale.steps / 3, max(best.episode_steps, records[0].episode_steps))
         rules = {"policy": self.journal.rule(best.iteration), "start": self.settings.start}
         return Arena(self.work, key_of(self.settings.seed, "final")).evaluate(rules, count)

@@ -27,7 +27,7 @@ class Scale(NamedTuple):
 
 
 def scale_of(model: Model) -> Scale:
-    return Scale(1.5e7, 2000, 128, 32) if model.compiles else Scale(1e5, 200, 16, 8)
+    return Scale(4e6, 1000, 128, 32) if model.compiles else Scale(1e5, 200, 16, 8)
 
 
 def longest_horizon(model: Model, forgotten: float = 0.01) -> int:

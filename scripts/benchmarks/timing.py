@@ -1,0 +1,39 @@
+"""Clocks for the benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
+    """The result, and the least wall time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def command(*args: object) -> tuple[dict[str, Any], float]:
+    """The JSON result of a distrcpi command, and the wall time of its whole process."""
+    line = [sys.executable, "-m", "distrcpi", *map(str, args), "--json"]
+    done, seconds = timed(lambda: subprocess.run(line, capture_output=True, text=True, check=False))
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout), seconds
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -1,0 +1,75 @@
+"""One seed gives one answer, on every executor and after a crash."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+import distrcpi
+from tests.models import all_gone, numbers, start, wait_until
+
+RUN = ("train", "mountain-car", "--states", 300, "--budget", 20, "--iterations", 4, "--seed", 3)
+
+
+def contents(run):
+    found = {"history": numbers(pq.read_table(run / "history.parquet")), "result": (run / "result.json").read_text()}
+    for folder in sorted(run.glob("iterations/00[1-9]")):
+        with np.load(folder / "policy.npz") as arrays:
+            found[folder.name] = pq.read_table(folder / "q.parquet"), [array.tobytes() for array in arrays.values()]
+    return found
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    out = tmp_path_factory.mktemp("serial")
+    distrcpi.train("mountain-car", states=300, budget=20, iterations=4, seed=3, workers=1, out=out)
+    return contents(out)
+
+
+@pytest.mark.parametrize("where", [("--workers", 2), ("--ray", "local")])
+def test_processes_and_ray_match_one_process(serial, tmp_path, where):
+    run = start(*RUN, *where, "--out", tmp_path)
+    assert run.wait() == 0, run.stderr.read()
+    assert contents(tmp_path) == serial
+
+
+def test_kill_9_and_resume(serial, tmp_path):
+    run = start(*RUN, "--workers", 2, "--out", tmp_path)
+    wait_until((tmp_path / "iterations/001/record.json").exists)
+    workers = psutil.Process(run.pid).children()
+    run.kill()
+    run.wait()
+    assert not (tmp_path / "result.json").exists()
+    assert len(workers) == 2 and all_gone(workers)
+    assert start(*RUN, "--workers", 1, "--out", tmp_path).wait() == 0
+    assert contents(tmp_path) == serial
+
+
+def test_an_unguarded_script_with_a_helper_file_and_a_lambda(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/prices.py").write_text("import numpy\nTABLE = numpy.arange(3.0)\ndef price(a): return TABLE[a]")
+    script = """
+        import os, shutil, sys
+        import numpy as np, distrcpi
+        sys.path.append("code"); import prices; shutil.rmtree("code")  # workers cannot import it
+
+        class Walk(distrcpi.Simulator):
+            n_actions, discount = 3, 0.9
+            def reset(self, rng): return np.zeros(1)
+            def step(self, state, action, rng):
+                state[0] += rng.normal(action - 1)
+                return -abs(state[0]) - 0.1 * prices.price(action), False
+
+        means = [
+            distrcpi.estimate_q(Walk(), lambda s: 0 if s[0] > 0 else 2, np.arange(40.0), allocator=rule, **where).mean
+            for rule, where in [("auto", {"workers": 1}), ("auto", {"workers": 2}), ("auto", {"ray": "local"})]
+        ]
+        print(len({mean.tobytes() for mean in means}))
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "1\n", done.stderr

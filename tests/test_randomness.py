@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from distrcpi.compiler import bind
+from distrcpi.randomness import Rng, derive, stream
+
+WEIGHTS = np.array([0.1, 0.0, 0.6, 0.3])
+LAWS = [
+    stats.uniform(),
+    stats.uniform(-1, 3),
+    stats.norm(2, 3),
+    stats.expon(scale=2),
+    stats.randint(0, 5),
+    stats.randint(-2, 3),
+    stats.poisson(4.5),
+    stats.poisson(5000),
+    stats.geom(0.3),
+    stats.binom(12, 0.8),
+    stats.binom(4000, 0.4),
+    stats.rv_discrete(values=(range(4), WEIGHTS))(),
+]
+
+
+class Draws:
+    def __init__(self, n):
+        self.keys, self.out = derive(7, np.arange(n)), np.zeros((n, len(LAWS)))
+
+    def run(self, n):
+        for i in range(n):
+            rng, row = stream(self.keys[i]), self.out[i]
+            row[0], row[1], row[2], row[3] = (
+                rng.random(),
+                rng.uniform(-1, 2),
+                rng.normal(2, scale=3),
+                rng.exponential(2),
+            )
+            row[4], row[5], row[6], row[7] = rng.integers(5), rng.integers(-2, 3), rng.poisson(4.5), rng.poisson(5000)
+            row[8], row[9], row[10] = rng.geometric(0.3), rng.binomial(12, 0.8), rng.binomial(4000, 0.4)
+            row[11] = rng.choice(4, p=WEIGHTS)
+        return n
+
+
+@pytest.fixture(scope="module")
+def sample():
+    draws = Draws(100_000)
+    bind(draws).run(100_000)
+    return draws.out
+
+
+@pytest.mark.parametrize("column", range(len(LAWS)))
+def test_draws_follow_their_laws(sample, column):
+    points = np.quantile(sample[:, column], np.linspace(0.01, 0.99, 50), method="lower")
+    seen = (sample[:, column, None] <= points).mean(axis=0)
+    assert np.abs(seen - LAWS[column].cdf(points)).max() < 0.006
+
+
+def test_successive_draws_are_uncorrelated(sample):
+    assert np.abs(np.corrcoef(sample.T) - np.eye(len(LAWS))).max() < 0.015
+
+
+def test_python_and_compiled_code_share_draws(sample):
+    draws = Draws(300)
+    draws.run(300)
+    np.testing.assert_allclose(draws.out, sample[:300], rtol=1e-12, atol=1e-12)
+
+
+@given(st.integers(0, 2**64 - 1), st.floats(0, 300), st.floats(0, 5))
+def test_a_larger_mean_never_draws_less(key, lam, more):
+    assert Rng(key).poisson(lam) <= Rng(key).poisson(lam + more)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [lambda r: r.poisson(-1), lambda r: r.integers(0), lambda r: r.choice(2, p=[0.5, 0.4]), lambda r: r.geometric(0)],
+)
+def test_impossible_parameters_are_refused(draw):
+    with pytest.raises(ValueError):
+        draw(Rng(0))

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import distrcpi
+from distrcpi.simulators import InvertedPendulum, LostSales, MountainCar
+from tests.models import Queue, numbers
+
+SMALL = {"states": 200, "budget": 10, "workers": 1}
+
+
+def test_mountain_car_comes_near_its_optimum():
+    policy = distrcpi.train(MountainCar(), workers=1).policy
+    assert distrcpi.evaluate(MountainCar(), policy, episodes=40_000, workers=1)["policy"].mean <= 50.6
+
+
+def test_the_pendulum_balances():
+    assert distrcpi.train(InvertedPendulum(), workers=1).score.mean >= 2970
+
+
+def test_lost_sales_beats_its_baseline_within_the_mask():
+    sales = LostSales(lead_time=2)
+    result = distrcpi.train(sales, iterations=2, workers=1)
+    assert result.evaluation.difference("policy", "start").high < 0
+    states = np.random.default_rng(0).integers(0, 20, (500, 2))
+    assert all(map(sales.allowed, states, result.policy.predict(states)))
+
+
+def test_a_start_that_cannot_be_beaten_is_kept(tmp_path, caplog):
+    def idle(state):
+        return 0
+
+    empty = Queue(arrival=0.0)
+    result = distrcpi.train(empty, idle, iterations=2, out=tmp_path, **SMALL)
+    assert result.best_iteration == 0
+    assert "No iteration beat" in caplog.text
+    with pytest.raises(distrcpi.InputError, match="policy="):
+        distrcpi.load_policy(tmp_path, empty)
+    assert distrcpi.load_policy(tmp_path, empty, policy=idle)([5]) == 0
+
+
+def test_textbook_returns_the_last_of_five_iterations():
+    result = distrcpi.train(MountainCar(), textbook=True, allocator="uniform", **SMALL)
+    assert result.best_iteration == 5
+    assert result.policy.rule.scorer.weights[0].shape == (2, 10)
+    assert result.history["rollouts"].to_pylist() == [0] + [6000] * 5
+
+
+def test_without_out_nothing_is_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    distrcpi.train(Queue(), iterations=1, **SMALL)
+    assert not list(tmp_path.iterdir())
+
+
+def test_raising_iterations_continues_and_damage_is_redone(tmp_path, caplog):
+    whole = distrcpi.train(MountainCar(), iterations=4, **SMALL)
+    distrcpi.train(MountainCar(), iterations=3, out=tmp_path, **SMALL)
+    first = (tmp_path / "iterations/001/policy.npz").stat().st_mtime_ns
+    (tmp_path / "iterations/003/q.parquet").write_bytes(b"PAR1")
+    resumed = distrcpi.train(MountainCar(), iterations=4, out=tmp_path, **SMALL)
+    assert "003/q.parquet is damaged" in caplog.text
+    assert (tmp_path / "iterations/001/policy.npz").stat().st_mtime_ns == first
+    assert numbers(resumed.history) == numbers(whole.history) == numbers(pq.read_table(tmp_path / "history.parquet"))
+    states = distrcpi.sample_states(MountainCar(), 500)
+    assert np.array_equal(distrcpi.load_policy(tmp_path).predict(states), whole.policy.predict(states))
+
+
+def test_other_settings_are_refused_with_the_difference(tmp_path):
+    distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL)
+    with pytest.raises(distrcpi.InputError, match=r"set.arrival was 0.5 and is now 0.7; seed was 0 and is now 1"):
+        distrcpi.train(Queue(0.7), iterations=1, seed=1, out=tmp_path, **SMALL)
+
+
+def test_an_edited_global_is_other_code(tmp_path, monkeypatch):
+    before = distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL)
+    monkeypatch.setattr("tests.models.COSTS", np.array([9.0, 1.5, 4.0]))
+    with pytest.raises(distrcpi.InputError, match="code or data of the simulator has changed"):
+        distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL)
+    assert distrcpi.evaluate(Queue(), "baseline", workers=1)["policy"].mean < before.evaluation["start"].mean - 80
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "settings.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(distrcpi.InputError, match="Upgrade"):
+        distrcpi.load_policy(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"budget": 0}, {"budget": float("nan")}, {"states": 1.5}, {"states": 10**9}, {"seed": -1}, {"workers": 0}]
+)
+def test_bad_settings_name_themselves(bad):
+    with pytest.raises(distrcpi.InputError, match=next(iter(bad))):
+        distrcpi.train(Queue(), **bad)
