@@ -9,6 +9,7 @@ from distrcpi.simulator import Simulator
 if TYPE_CHECKING:
     from distrcpi.allocators import Allocator
     from distrcpi.policies.policy import Policy
+    from distrcpi.training.estimates import QEstimates
     from distrcpi.training.queries import estimate_q, evaluate, sample_states
     from distrcpi.training.stored import load_policy
     from distrcpi.training.train import train
@@ -18,6 +19,7 @@ __all__ = [
     "Allocator",
     "InputError",
     "Policy",
+    "QEstimates",
     "Simulator",
     "SimulatorError",
     "WorkerError",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     "Allocator": "allocators",
     "Policy": "policies.policy",
+    "QEstimates": "training.estimates",
     "estimate_q": "training.queries",
     "evaluate": "training.queries",
     "load_policy": "training.stored",

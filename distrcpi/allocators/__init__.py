@@ -14,6 +14,13 @@ ALLOCATORS = {
     "uniform": "distrcpi.allocators.uniform:Uniform",
     "successive-rejects": "distrcpi.allocators.elimination:SuccessiveRejects",
     "sequential-halving": "distrcpi.allocators.elimination:SequentialHalving",
+    "ucb-e": "distrcpi.allocators.sequential.named:UcbE",
+    "adaptive-ucb-e": "distrcpi.allocators.sequential.named:AdaptiveUcbE",
+    "anytime-ucb-e": "distrcpi.allocators.sequential.named:AnytimeUcbE",
+    "rspi": "distrcpi.allocators.sequential.named:Rspi",
+    "gap-e": "distrcpi.allocators.sequential.named:GapE",
+    "composed": "distrcpi.allocators.sequential.named:Composed",
+    "accepts-rejects": "distrcpi.allocators.sequential.accepts_rejects:AcceptsRejects",
 }
 
 

@@ -43,6 +43,13 @@ class Blocks(NamedTuple):
         """The indices that split no aligned blocks, both ends included, and the rollouts before each."""
         return _cuts(self.state, self.first, self.length)
 
+    def expand(self) -> tuple[np.ndarray, ...]:
+        """Each rollout's block, its replicate, and whether it may merge with the one before.
+
+        Aligned blocks take turns, so that the rollouts of one replicate are neighbours.
+        """
+        return _expand(self.cuts()[0], self.first, self.length)
+
 
 class Task(NamedTuple):
     recipe: Recipe
@@ -55,16 +62,11 @@ class Task(NamedTuple):
 
 
 def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
-    """Rows of (sum, squared deviations, the same of differences from a rival, steps) for each block.
-
-    With `each`, rows of (return, steps) for each rollout, block by block. These never merge, so that
-    a return does not depend on what was asked for along with it.
-    """
+    """Run a task's blocks, and `summarise` them."""
     recipe, engine, answers = task.recipe, engine_for(model, rule), []
     key = key_of(recipe.seed, "rollouts", recipe.iteration)
     for blocks in _batches(task.blocks):
-        cuts = blocks.cuts()[0]
-        block, replicate, chained = _expand(cuts, blocks.first, blocks.length, not task.each)
+        block, replicate, chained = blocks.expand()
         keys = derive(key, blocks.state) if recipe.paired else derive(derive(key, blocks.state), blocks.action)
         low, high = np.searchsorted(task.ids, [blocks.state[0], blocks.state[-1]])
         origin = np.searchsorted(task.ids, blocks.state) - low
@@ -75,18 +77,32 @@ def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
             recipe.horizon,
             recipe.discount,
             blocks.action[block],
-            chained if recipe.paired and not task.each else None,
+            chained if recipe.paired else None,
         )
         try:
             returns, steps, _, _ = engine.run(jobs)
         except SimulatorError as error:
             error.args = (f"{error} (seed {recipe.seed})",)
             raise
-        if task.each:
-            answers.append(np.column_stack([returns, steps]))
-        else:
-            answers.append(_summarise(cuts, blocks.length, returns, steps))
+        answers.append(summarise(blocks, block, replicate, returns, steps, task.each))
     return np.concatenate(answers)
+
+
+def summarise(
+    blocks: Blocks, block: np.ndarray, replicate: np.ndarray, returns: np.ndarray, steps: np.ndarray, each: bool
+) -> np.ndarray:
+    """A row of (sum, squared deviations, the same of differences from a rival, steps) for each block.
+
+    With `each`, a row of (return, steps) for each rollout instead, block by block.
+    """
+    if not each:
+        return _summarise(blocks.cuts()[0], blocks.length, returns, steps)
+    rows, place = (
+        np.empty((len(returns), 2)),
+        (np.cumsum(blocks.length) - blocks.length - blocks.first)[block] + replicate,
+    )
+    rows[place, 0], rows[place, 1] = returns, steps
+    return rows
 
 
 def _batches(blocks: Blocks) -> Iterator[Blocks]:
@@ -117,8 +133,7 @@ def _cuts(state: np.ndarray, first: np.ndarray, length: np.ndarray) -> tuple[np.
 
 
 @kernel
-def _expand(cuts: np.ndarray, first: np.ndarray, length: np.ndarray, across: bool) -> tuple[np.ndarray, ...]:
-    """Each rollout's block, replicate and chaining. If `across`, aligned blocks take turns."""
+def _expand(cuts: np.ndarray, first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, ...]:
     total = 0
     for b in range(len(length)):
         total += length[b]
@@ -128,7 +143,7 @@ def _expand(cuts: np.ndarray, first: np.ndarray, length: np.ndarray, across: boo
         start, arms, count = cuts[g], cuts[g + 1] - cuts[g], length[cuts[g]]
         for arm in range(arms):
             for r in range(count):
-                job = at + (r * arms + arm if across else arm * count + r)
+                job = at + r * arms + arm
                 block[job], replicate[job], chained[job] = start + arm, first[start] + r, arm % MAX_GROUP > 0
         at += arms * count
     return block, replicate, chained

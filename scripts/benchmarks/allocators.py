@@ -1,0 +1,53 @@
+"""Every strategy on Mountain Car with 100 actions, 400 states, "thrust along v" and horizon 300.
+
+A label is wrong if its Q, by 4,000 paired rollouts, is below the best. Times are for one worker at
+budget 50, with the policy compiled, relative to uniform; Ray's exclude its start-up."""
+
+from functools import partial
+
+import numpy as np
+
+import distrcpi
+from benchmarks.timing import timed
+from distrcpi.allocators import ALLOCATORS
+from distrcpi.executors import open_executor
+from distrcpi.policies.rules import FunctionRule
+from distrcpi.rollouts.blocks import Recipe
+from distrcpi.simulators.loading import as_model
+from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.estimates import RolloutSet
+
+CAR = distrcpi.simulators.MountainCar(actions=100)
+NAMES = ["uniform", *(name for name in ALLOCATORS if name != "uniform"), "gap-e:variance=true"]
+
+
+def thrust_along_v(state: np.ndarray) -> int:
+    return 99 if state[1] > 0 else 0
+
+
+def main() -> None:
+    states = distrcpi.sample_states(CAR, 400, seed=11)
+    estimate = partial(distrcpi.estimate_q, CAR, thrust_along_v, states, horizon=300, workers=1)
+    truth = estimate(allocator="uniform", budget=4000, seed=99).regret
+
+    def wrong(q: distrcpi.QEstimates) -> float:
+        return 100 * (truth[np.arange(len(states)), q.best] > 0).mean()
+
+    for name, budget, paired in [("auto", b, True) for b in (0.5, 1, 2, 50)] + [
+        ("uniform", 50, False),
+        ("successive-rejects", 50, False),
+    ]:
+        rate = np.mean([wrong(estimate(allocator=name, budget=budget, paired=paired, seed=seed)) for seed in range(3)])
+        print(f"{name}, budget {budget}, {'paired' if paired else 'independent'}: {rate:.1f}% wrong")
+    for ray, paired in ((None, False), ("local", False), (None, True)):
+        print("independent" if not paired else "paired", "on Ray" if ray else "in-process")
+        with open_executor(1, ray) as executor:
+            work, recipe = Dispatcher(as_model(CAR), executor), Recipe(0, 0, 300, CAR.discount, paired)
+            rollouts, uniform = RolloutSet(work, FunctionRule(thrust_along_v), recipe, states), 0.0
+            for name in NAMES:
+                allocator = distrcpi.allocators.as_allocator(name)
+                rollouts.estimate(allocator, 2.5)
+                q, seconds = timed(partial(rollouts.estimate, allocator, 50))
+                uniform = seconds if name == "uniform" else uniform
+                print(f"  {name:20} {seconds:5.2f} s {seconds / uniform:5.1f}x {wrong(q):5.1f}% wrong", end=", ")
+                print(f"look-ahead {q.look_ahead / q.rollouts:.0%}", flush=True)

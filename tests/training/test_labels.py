@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.neighbors import KNeighborsRegressor
+
+import distrcpi
+from distrcpi.learning.evidence import Evidence
+from distrcpi.learning.labels import LABELS, as_labels
+from distrcpi.simulators import MountainCar
+
+REGRET = np.array([[0, 1, 3], [0.2, 0, np.inf], [0, 0, 0], [0, 0, 0], [0, 0, 2]])
+EVIDENCE = Evidence(
+    features=np.arange(5.0)[:, None],
+    actions=np.tile(np.arange(3), (5, 1)),
+    regret=REGRET,
+    error=np.full((5, 3), 0.3),
+    count=np.full((5, 3), 30),
+    current=np.array([2, 0, 1, -1, 1]),
+    weight=np.ones(5),
+)
+
+
+def examples(name):
+    return as_labels(name).examples(EVIDENCE, np.random.default_rng(0), 0.1)
+
+
+def test_ties_keep_the_current_action_or_get_no_weight():
+    made = examples("argmax")
+    assert made.features.ravel().tolist() == [0, 1, 2, 4]
+    assert made.target.argmax(axis=1).tolist() == [0, 1, 1, 1]
+    assert made.weight.tolist() == [1, 1, 0.1, 1]
+
+
+def test_significant_drops_a_state_within_noise():
+    assert examples("significant").features.ravel().tolist() == [0, 2, 4]
+
+
+def test_soft_weights_fall_with_regret():
+    weights = np.exp(-REGRET[0] / 2)  # twice the median of the runner-up gaps 1, 0.2 and 2
+    np.testing.assert_allclose(examples("soft").target[0], weights / weights.sum())
+
+
+def test_cost_sensitive_weights_are_savings():
+    made = examples("cost-sensitive")
+    mass = made.target * made.weight[:, None]
+    np.testing.assert_allclose(mass[:2] / mass[0, 0], np.array([[3, 2, 0], [0, 0.2, 0]]) / 3)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [{"labels": name} for name in LABELS]
+    + [{"learner": name} for name in ("logistic", "neighbors", KNeighborsRegressor(), ExtraTreesRegressor(10))]
+    + [{"allocator": "rspi"}],
+    ids=str,
+)
+def test_every_way_to_a_policy_learns(choice):
+    result = distrcpi.train(MountainCar(), states=300, budget=8, horizon=120, iterations=2, workers=1, **choice)
+    assert result.score.mean < 130
