@@ -8,7 +8,9 @@ from distrcpi.simulator import Simulator
 
 if TYPE_CHECKING:
     from distrcpi.allocators import Allocator
+    from distrcpi.exact import solve
     from distrcpi.policies.policy import Policy
+    from distrcpi.tabular.mdp import TabularMDP
     from distrcpi.training.estimates import QEstimates
     from distrcpi.training.queries import estimate_q, evaluate, sample_states
     from distrcpi.training.stored import load_policy
@@ -22,11 +24,13 @@ __all__ = [
     "QEstimates",
     "Simulator",
     "SimulatorError",
+    "TabularMDP",
     "WorkerError",
     "estimate_q",
     "evaluate",
     "load_policy",
     "sample_states",
+    "solve",
     "train",
 ]
 
@@ -39,6 +43,8 @@ _HOMES = {
     "evaluate": "training.queries",
     "load_policy": "training.stored",
     "sample_states": "training.queries",
+    "solve": "exact",
+    "TabularMDP": "tabular.mdp",
     "train": "training.train",
 }
 
@@ -46,7 +52,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"distrcpi.{_HOMES[name]}"), name)
-    if name in ("allocators", "simulators", "testing"):
+    if name in ("allocators", "exact", "simulators", "testing"):
         return importlib.import_module(f"distrcpi.{name}")
     raise AttributeError(f"module 'distrcpi' has no attribute {name!r}")
 

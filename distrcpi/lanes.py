@@ -21,6 +21,8 @@ class Lanes:
         self.action = np.zeros(width, np.int64)
         self.reward = np.zeros(width)
         self.done = np.zeros(width, np.bool_)
+        self.whole_episodes = False
+        """Whether these are episodes, which a time limit ends, and not rollouts."""
 
     def batches(self, rows: np.ndarray) -> Iterator[slice]:
         """Put states into the lanes, as many as fit at a time, and yield which they are."""

@@ -27,10 +27,16 @@ _reported: set[str] = set()
 class Model:
     """What the rest of the package knows of a simulator. Sets of states are (n, size) arrays."""
 
+    plain = False
+    """Whether the simulator's code must stay in Python."""
+    goal: float | None = None
+    """A score at which the problem counts as solved."""
+    hides_mask = False
+    """Whether a policy in use may not know which actions are allowed."""
+    first_action = 0
+
     def __init__(self, simulator: Any, discount: float | None = None) -> None:
         self.simulator, self.name = simulator, type(simulator).__name__
-        self.plain = False
-        """Whether the simulator's code must stay in Python."""
         with blame(self.name):
             self._read_settings()
             self._measure()
@@ -66,9 +72,9 @@ class Model:
         first = states[0].astype(self.dtype)
         self.n_features = len(_vector("features", self.simulator.features(first))) if self.has_features else self.size
 
-    def bind(self, obj: Any) -> Routine:
+    def bind(self, obj: Any, *, plain: bool = False) -> Routine:
         """Compile an object that calls the user's code, and say once if that cannot be done."""
-        routine = bind(obj, users=True, plain=self.plain)
+        routine = bind(obj, users=True, plain=self.plain or plain)
         if routine.obstacle and routine.obstacle not in _reported:
             _reported.add(routine.obstacle)
             _log.warning("Running as plain Python, which is far slower. This did not compile: %s", routine.obstacle)
@@ -97,8 +103,8 @@ class Model:
         block = np.zeros((self.n_features, lanes.width))
         return [self.bind(_Observe(self.simulator, lanes, block))], block
 
-    def load(self, states: np.ndarray) -> np.ndarray:
-        """States as the rows of numbers that lanes hold."""
+    def load(self, states: np.ndarray, *, keeping: bool = False) -> np.ndarray:
+        """States as the rows of numbers that lanes hold. `keeping` announces an `unload`."""
         return states
 
     def unload(self, rows: np.ndarray) -> np.ndarray:
@@ -132,7 +138,7 @@ class Model:
         result = np.ones((len(states), actions.shape[1]), bool)
         if self.masked:
             with blame(self.name):
-                self.bind(_Allowed(self.simulator, self.load(states), actions, result)).run(len(states))
+                self.bind(_Allowed(self.mask, self.load(states), actions, result)).run(len(states))
             if not (alive := result.any(axis=1)).all():
                 raise SimulatorError(f"No action is allowed in state {states[alive.argmin()]}.")
         return result
@@ -153,8 +159,8 @@ class Model:
             with blame(who, f" in state {state}{what}"):
                 routine.run(1)
 
-    def row(self, state: Any) -> np.ndarray:
-        """The argument of `policy(state)` as a lane holds it."""
+    def row(self, state: Any, mask: Any = None) -> np.ndarray:
+        """The argument of `policy(state)` as a lane holds it. Only an environment needs to be told its mask."""
         array = np.asarray(state)
         if array.shape == (self.size,) and (array.dtype.kind == "i" or _finite_floats(array, self.dtype)):
             return array
@@ -167,6 +173,10 @@ class Model:
     def present(self, actions: Any) -> Any:
         """An action number, or an array of them, as the user knows it."""
         return actions
+
+    def adapt(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A user's policy as a function from a lane's state to an action number."""
+        return function
 
     def as_states(self, states: Any) -> np.ndarray:
         """A user's states as an (n, size) array."""

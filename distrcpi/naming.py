@@ -6,8 +6,9 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from distrcpi.errors import InputError, blame, unknown
@@ -46,16 +47,17 @@ def resolve(kind: str, spec: str, built_in: Mapping[str, str], parameters: Mappi
 
 def construct(factory: Any, parameters: Mapping[str, Any]) -> Any:
     """Call a class with checked parameters. An instance is returned as it is."""
-    if not inspect.isclass(factory) and not inspect.isfunction(factory):
+    if not isinstance(factory, type | FunctionType | partial):
         if parameters:
             raise InputError(f"Parameters can be set on a class, not on an instance of {type(factory).__name__}.")
         return factory
+    name = getattr(factory, "__name__", "the table")
     accepted = inspect.signature(factory).parameters
     if not any(p.kind == p.VAR_KEYWORD for p in accepted.values()):
         for key in parameters.keys() - accepted.keys():
-            raise unknown(f"parameter of {factory.__name__}", key, accepted)
+            raise unknown(f"parameter of {name}", key, accepted)
     values = {key: _like(key, value, getattr(accepted.get(key), "default", None)) for key, value in parameters.items()}
-    with blame(factory.__name__):
+    with blame(name):
         return factory(**values)
 
 

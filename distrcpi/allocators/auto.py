@@ -6,7 +6,7 @@ Answering now loses, in expectation, s·f(−g/s) to it, where f(z) = zΦ(z) + �
 pairs of all states by this loss per rollout, and takes them from the top.
 
 Under pairing, similar actions rise and fall together, so a distant rival tells little that the closest
-does not: the r-th closest counts 1/r⁴. Nothing is dropped for good. When the leader changes, the
+does not: the r-th closest counts r^-3.5. Nothing is dropped for good. When the leader changes, the
 actions near it become the closest, and climb.
 """
 
@@ -29,8 +29,8 @@ _GROWTH = 1.6  # from one rung to the next
 _PRIOR = 8.0  # the weight, in observations, of the variance expected from other pairs
 _DOUBT = 0.3  # the same, for each action, in judging how noisy a state is
 _QUIETEST = 0.05  # a state that has shown no noise may yet have some
-_RANK_POWER = 4.0
-_TAIL = 0.3  # the weight of a heavy tail in the loss: differences are often rare and large, not Gaussian
+_RANK_POWER = 3.5
+_TAIL = 1.0  # the weight of a heavy tail in the loss: differences are often rare and large, not Gaussian
 _DECIDED = 20.0  # standard errors
 
 

@@ -1,7 +1,7 @@
 """`distrcpi evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,7 @@ def evaluate(
     simulator: options.OwnSimulator = None,
     policy: Annotated[str | None, typer.Option(help="The run's starting policy, if it was your own.")] = None,
     episodes: Annotated[int | None, typer.Option(help="Default: by the length of an episode.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="The exact value and gap, for a finite model.")] = False,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     ray: options.Ray = None,
@@ -25,6 +26,9 @@ def evaluate(
     run = StoredRun(folder)
     chosen, discount = run.simulator(simulator), run.settings["discount"]
     policies = {"policy": run.policy(chosen, policy)}
+    if exact:
+        _show_gap(chosen, policies["policy"], discount, as_json)
+        return
     if start := (policy if run.settings["policy"] == "given" else run.settings["policy"]):
         policies["start"] = start  # type: ignore[assignment]
     scores = distrcpi.evaluate(
@@ -32,3 +36,13 @@ def evaluate(
     )
     score = scores["policy"]
     options.show(as_json, {"score": score.mean, "interval": [score.low, score.high]} | scores.to_dict(), scores)
+
+
+def _show_gap(simulator: Any, policy: Any, discount: float, as_json: bool) -> None:
+    from distrcpi.exact import optimality_gap
+
+    found = optimality_gap(simulator, policy, discount)
+    name, sign = ("cost", -1) if policy.model.unit == "cost" else ("value", 1)
+    lines = [f"exact {name:<5}  {sign * found.value:.6f}", f"optimum      {sign * found.optimum:.6f}"]
+    lines.append(f"gap          {found.gap:.6f} ({found.percent:.4f}%), error at most {found.error_bound:.1e}")
+    options.show(as_json, found._asdict() | {"gap": found.gap, "gap_percent": found.percent}, "\n".join(lines))

@@ -32,7 +32,9 @@ class TrainingProgress(Listener):
         k, score = record.iteration, Score(record.score, 0.0, record.score_low, record.score_high)
         line = f"iteration {k:>2}  {score!s:>18}  "
         if k:
-            line += f"{'best' if record.best == k else '' if record.current == k else 'rejected':<8}  "
+            line += (
+                f"{'best' if record.best == k else '' if record.current == k or not record.gain else 'rejected':<8}  "
+            )
             line += f"{record.states:,} states, budget {record.budget:g}, horizon {record.horizon}, "
             line += "stored" if resumed else f"{record.time_rollouts + record.time_fit + record.time_evaluate:.1f} s"
         self._progress.console.print(line if k else f"{line}start")

@@ -38,13 +38,13 @@ def train(
     """Learn a policy. Running the same command again resumes."""
     from distrcpi.cli.progress import TrainingProgress, bar
     from distrcpi.naming import assignments
-    from distrcpi.simulators.loading import load_simulator
+    from distrcpi.simulators.loading import as_model, load_simulator
 
     chosen = load_simulator(simulator, assignments(parameters or []))
     settings = {"allocator": allocator, "labels": labels, "learner": learner, "policy": policy, "states": states}
     settings |= {"sampling": sampling, "budget": budget, "horizon": horizon, "discount": discount}
     settings |= {"paired": paired, "textbook": textbook, "seed": seed}
-    out = out or _default_folder(chosen, settings)
+    out = out or _default_folder(as_model(chosen).simulator, settings)
     with bar() as progress:
         where = {"workers": workers, "ray": ray, "timeout": timeout, "out": out, "progress": TrainingProgress(progress)}
         result = distrcpi.train(chosen, iterations=iterations, **settings, **where)  # type: ignore[arg-type]

@@ -49,9 +49,12 @@ class Packed:
         self.words = np.array([*self._words, 0], np.int64)
 
     def _pack_object(self, obj: Any, names: frozenset[str], depth: int) -> View:
-        """Pack the attributes that `names`, and the methods among them, refer to."""
+        """Pack the attributes that `names`, and the methods among them, refer to.
+
+        An object that is passed to others' code lists the methods for that code in `compiled_methods`.
+        """
         start, methods, values = len(self._words), {}, {}
-        present, pending = set(dir(obj)), set(names)
+        present, pending = set(dir(obj)), {*names, *getattr(type(obj), "compiled_methods", ())}
         while pending := (pending & present) - methods.keys() - values.keys():
             name = pending.pop()
             value = getattr(obj, name, None)

@@ -1,19 +1,14 @@
 """Where work runs: in this process, in local processes, or on Ray actors."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from distrcpi.cpus import usable_cpus
 from distrcpi.errors import InputError, real, whole
 from distrcpi.executors.base import Executor, InProcess
 from distrcpi.executors.local import LocalPool
 
 MAX_WORKERS = 100_000
-
-
-def usable_cpus() -> int:
-    """The CPUs that this process may use: under Slurm, those of the job."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

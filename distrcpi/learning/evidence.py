@@ -22,14 +22,11 @@ class Evidence:
     current: np.ndarray
     """What the rolled-out policy does there, or -1 if it is random."""
     weight: np.ndarray
+    informative: np.ndarray
+    """Marks the states where some action was worse than another."""
 
     def rows(self, index: np.ndarray) -> "Evidence":
         return Evidence(*(getattr(self, field.name)[index] for field in fields(self)))
-
-    @property
-    def informative(self) -> np.ndarray:
-        """The states where some action is known to be worse than another."""
-        return ((self.regret > 0) & np.isfinite(self.regret)).any(axis=1)
 
     @property
     def keeps(self) -> np.ndarray:
@@ -70,7 +67,9 @@ class Evidence:
             return result
 
         tables = moved(self.regret, np.inf), moved(self.error, np.inf), moved(self.count, 0)
-        return Evidence(self.features, np.broadcast_to(classes, shape), *tables, self.current, self.weight)
+        return Evidence(
+            self.features, np.broadcast_to(classes, shape), *tables, self.current, self.weight, self.informative
+        )
 
 
 def pooled(parts: list[Evidence]) -> Evidence:

@@ -53,11 +53,6 @@ class Labels(ABC):
         return Examples(used.features, used.actions, known, target, used.weight * importance, False)
 
 
-def _runner_up(evidence: Evidence) -> np.ndarray:
-    """The smallest positive regret of each state."""
-    return np.where(evidence.regret > 0, evidence.regret, np.inf).min(axis=1)
-
-
 @dataclass(frozen=True)
 class Argmax(Labels):
     """The best action, with 0/1 loss. Among tied ones, the current action, or else one at random."""
@@ -90,7 +85,7 @@ class CostSensitive(Labels):
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         worst = evidence.regret.max(axis=1, where=np.isfinite(evidence.regret), initial=0, keepdims=True)
-        return np.maximum(worst - evidence.regret, 0)
+        return np.maximum(worst - evidence.regret, 1e-9 * (worst.max() or 1) * (evidence.regret == 0))
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,9 @@ class Soft(Labels):
         real("temperature", self.temperature, 0, above=True)
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        weights = np.exp(-evidence.regret / (self.temperature * np.median(_runner_up(evidence))))
+        runner_up = np.where(evidence.regret > 0, evidence.regret, np.inf).min(axis=1)
+        usual = np.median(runner_up[runner_up < np.inf]) if (runner_up < np.inf).any() else 1.0
+        weights = np.exp(-evidence.regret / (self.temperature * usual))
         return weights / weights.sum(axis=1, keepdims=True)
 
 

@@ -1,6 +1,7 @@
 """The policy object that users call."""
 
 import threading
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -31,8 +32,9 @@ class Policy:
         lanes = self.model.lanes(self.rule.width)
         return lanes, self.rule.bind(self.model, lanes)
 
-    def __call__(self, state: Any) -> Any:
-        row, (lanes, act) = self.model.row(state), self._bound
+    def __call__(self, state: Any, mask: Any = None) -> Any:
+        """`mask` is for a Gymnasium environment whose observations do not include theirs."""
+        row, (lanes, act) = self.model.row(state, mask), self._bound
         with self._lock:
             lanes.states[:, 0] = row
             self._act(lanes, act, 1)
@@ -80,7 +82,8 @@ def as_rule(policy: Any, model: Model) -> Rule:
     if hasattr(policy, "predict"):
         from distrcpi.policies.lowering import rule_from_classifier
 
-        return rule_from_classifier(policy, model.n_features)
+        rule = rule_from_classifier(policy, model.n_features)
+        return replace(rule, classes=rule.classes - model.first_action)
     if not callable(policy):
         raise InputError(
             f"A policy is a distrcpi policy, a fitted classifier or a function of a state, not {policy!r}."

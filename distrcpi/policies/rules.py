@@ -52,12 +52,12 @@ class FunctionRule(Rule):
     function: Callable[[Any], int] | None = None
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        target = self.function or model.simulator.baseline
+        target = model.simulator.baseline if self.function is None else model.adapt(self.function)
         if not isinstance(target, FunctionType | MethodType) and isinstance(type(target).__call__, FunctionType):
             target = target.__call__  # type: ignore[operator]
         if isinstance(target, MethodType):  # its owner's attributes can then change without compiling anew
             return model.bind(_Ask(target.__func__, target.__self__, model, lanes))
-        return model.bind(_Ask(lambda owner, state: target(state), None, model, lanes))
+        return model.bind(_Ask(lambda owner, state: target(state), None, model, lanes), plain=hasattr(target, "plain"))
 
 
 class _Ask:

@@ -7,9 +7,10 @@ from distrcpi.policies.foreign import Columns, Foreign
 from distrcpi.policies.network import Network
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.scored import Indifferent, ScoredRule
+from distrcpi.policies.table import Table
 from distrcpi.storage import records
 
-_KINDS = (ScoredRule, Network, Indifferent, Columns, Foreign)
+_KINDS = (ScoredRule, Network, Table, Indifferent, Columns, Foreign)
 
 
 def load_rule(path: Path, trusts: Callable[[str], bool]) -> Rule:

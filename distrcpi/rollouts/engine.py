@@ -50,7 +50,8 @@ class Engine:
         self.resolve = bind(Resolve(self.queue))
 
     def run(self, jobs: Rollouts, *, keep_states: bool = False) -> Outcomes:
-        n, queue, rows = len(jobs.origin), self.queue, self.model.load(jobs.states)
+        n, queue, rows = len(jobs.origin), self.queue, self.model.load(jobs.states, keeping=keep_states)
+        self.lanes.whole_episodes = jobs.action is None
         finals = np.empty((n if keep_states else 0, self.model.size), self.model.dtype)
         result = Outcomes(np.empty(n), np.empty(n, np.int64), np.empty(n, bool), finals)
         start = 0

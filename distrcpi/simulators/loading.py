@@ -1,37 +1,82 @@
 """Whatever may be passed as a simulator, as a model."""
 
 import dataclasses
+import importlib
+import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from distrcpi.errors import InputError
 from distrcpi.identity import fingerprint
 from distrcpi.model import Model
-from distrcpi.naming import construct, resolve
+from distrcpi.naming import construct, load, resolve
+from distrcpi.simulators.table import TableSimulator
 
 SIMULATORS = {
     "mountain-car": "distrcpi.simulators.mountain_car:MountainCar",
     "inverted-pendulum": "distrcpi.simulators.inverted_pendulum:InvertedPendulum",
     "lost-sales": "distrcpi.simulators.lost_sales:LostSales",
+    "race-car": "distrcpi.tabular.examples:race_car",
+    "corridor": "distrcpi.tabular.examples:corridor",
 }
 
 
 def load_simulator(spec: Any, parameters: Mapping[str, Any] | None = None) -> Any:
-    """A simulator from a name, `file.py:Class`, `module:Class`, a class or an instance."""
+    """A simulator, table or Gymnasium environment from a name, a file, `module:Class`, a class or an instance."""
+    if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith((".csv", ".tsv", ".txt", ".parquet")):
+        return construct(partial(load("distrcpi.tabular.mdp:TabularMDP").from_file, spec), parameters or {})  # type: ignore[attr-defined]
+    if isinstance(spec, str) and spec.lower().startswith("gym:"):
+        return _gym().make(spec[4:], parameters or {})
     if isinstance(spec, str):
         return resolve("simulator", spec, SIMULATORS, parameters)
     return construct(spec, parameters or {})
 
 
+def _gym() -> Any:
+    try:
+        return importlib.import_module("distrcpi.simulators.gym")
+    except ModuleNotFoundError as error:
+        raise InputError("Gymnasium is not installed. Install it with: pip install gymnasium") from error
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name in a stored run may be built, which must run nobody's code but ours and Gymnasium's."""
+    return name in SIMULATORS or (name.startswith("gym:") and _gym().is_shipped(name[4:]))
+
+
+def _is_env(source: Any) -> bool:
+    return hasattr(source, "unwrapped") and hasattr(source, "action_space")
+
+
+def _is_table(source: Any) -> bool:
+    return hasattr(type(source), "from_transitions")  # not isinstance, which would import scipy.sparse
+
+
+def table_of(source: Any) -> Any:
+    """The `TabularMDP` that a loaded source is or has, or None."""
+    if _is_env(source):
+        return _gym().table_of(source)
+    return source if _is_table(source) else source.mdp if isinstance(source, TableSimulator) else None
+
+
 def as_model(spec: Any, discount: float | None = None) -> Model:
-    simulator = load_simulator(spec)
-    if not all(callable(getattr(simulator, method, None)) for method in ("reset", "step")):
+    source = load_simulator(spec)
+    if _is_env(source):
+        return _gym().model_of(source, discount)
+    if _is_table(source):
+        return Model(TableSimulator(source), discount)
+    if not all(callable(getattr(source, method, None)) for method in ("reset", "step")):
         raise InputError(f"{spec!r} is not a simulator: it needs the methods reset and step.")
-    return Model(simulator, discount)
+    return Model(source, discount)
 
 
 def describe(simulator: Any) -> dict[str, Any]:
     """A simulator's name, its parameters, those that `--set` could have changed, and whether it is built in."""
+    if type(simulator).__module__.startswith("distrcpi.") and hasattr(simulator, "origin"):
+        return simulator.origin
+    if isinstance(simulator, TableSimulator) and simulator.mdp.title:
+        return {"name": simulator.mdp.title, "parameters": {}, "changed": [], "built_in": True}
     kind = type(simulator)
     names = [name for name, path in SIMULATORS.items() if path == f"{kind.__module__}:{kind.__name__}"]
     fields = dataclasses.fields(simulator) if dataclasses.is_dataclass(simulator) else ()

@@ -59,6 +59,11 @@ class QEstimates:
         return regret
 
     @property
+    def behind(self) -> np.ndarray:
+        """Marks the sampled actions that do not tie with the best."""
+        return (self.regret > 0) & (self.count > 0)
+
+    @property
     def regret_stderr(self) -> np.ndarray:
         tally, count = self.tally, np.maximum(self.count, 1)
         own = np.where(self.count > 1, tally.squares / np.maximum(count - 1, 1) / count, np.inf)

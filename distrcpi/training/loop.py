@@ -78,6 +78,9 @@ class Trainer:
     def _finished(self, last: Record) -> bool:
         if self.settings.iterations is not None:
             return last.iteration >= self.settings.iterations
+        best = self.journal.records[last.best]
+        if self.model.goal is not None and self.model.goal <= best.score_low == best.score_high:
+            return True
         return last.iteration >= MAX_ITERATIONS or last.stalls >= MAX_STALLS
 
     def _estimate(self, k: int, rule: Rule, last: Record) -> tuple[QEstimates, dict[str, Any]]:
@@ -124,7 +127,9 @@ class Trainer:
     def _evidence(self, k: int, rule: Rule, q: QEstimates) -> Evidence:
         current = self._actions(rule, q) if rule.deterministic else np.full(len(q.states), -1)
         features = self.model.features(q.states)
-        evidence = Evidence(features, q.actions, q.regret, q.regret_stderr, q.count, current, q.tally.weight)
+        evidence = Evidence(
+            features, q.actions, q.regret, q.regret_stderr, q.count, current, q.tally.weight, q.behind.any(axis=1)
+        )
         return evidence.capped(generator(self.settings.seed, "cap", k))
 
     def _actions(self, rule: Rule, q: QEstimates) -> np.ndarray:
@@ -143,6 +148,8 @@ class Trainer:
         if evidence.informative.any():
             narrowed = evidence.narrowed(evidence.cover(rng))
             examples = settings.labels.examples(narrowed, rng, 0.0 if settings.textbook else TIE_WEIGHT)
+            if self.model.hides_mask and not examples.regression:  # so it learns to shun barred actions unasked
+                examples = replace(examples, known=np.ones_like(examples.known))
             if len(examples.weight):
                 with watchdog.watching(0):
                     return settings.learner.fit(examples, None if settings.textbook else rule, rng)
@@ -152,7 +159,15 @@ class Trainer:
         """Score the candidate, and decide which policy is the best and which is rolled out next."""
         if candidate is None:
             before = self.journal.records[last.current]
-            return replace(before, iteration=k, best=last.best, current=last.current, stalls=last.stalls + 1, gain=0.0)
+            return replace(
+                before,
+                iteration=k,
+                best=last.best,
+                current=last.current,
+                stalls=last.stalls + 1,
+                gain=0.0,
+                gain_stderr=0.0,
+            )
         record = self._scored(k, candidate)
         if self.settings.textbook:
             return replace(record, best=k, current=k)
@@ -163,7 +178,7 @@ class Trainer:
             episodes=episodes,
             gain=gain.mean,
             gain_stderr=gain.stderr,
-            best=k if gain.mean > 0 else last.best,
+            best=k if gain.mean > 0 or (gain.mean == 0 and last.best) else last.best,
             current=k if gain.mean >= -2 * gain.stderr else last.best,
             stalls=last.stalls + (not progress),
         )
@@ -177,7 +192,7 @@ class Trainer:
     def _diagnose(self, q: QEstimates, rule: Rule) -> dict[str, Any]:
         """Tell label noise from classifier error."""
         seen, weight = q.count.any(axis=1), q.tally.weight
-        behind = (q.regret > 0) & np.isfinite(q.regret)
+        behind = q.behind
         doubtful = (behind & (q.regret < 2 * q.regret_stderr)).any(axis=1)
         chosen = np.where(q.actions == self._actions(rule, q)[:, None], q.regret, np.inf).min(axis=1)
         known = np.isfinite(chosen)

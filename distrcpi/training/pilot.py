@@ -27,7 +27,10 @@ class Scale(NamedTuple):
 
 
 def scale_of(model: Model) -> Scale:
-    return Scale(4e6, 1000, 128, 32) if model.compiles else Scale(1e5, 200, 16, 8)
+    if not model.compiles:
+        return Scale(3e4, 200, 16, 8)
+    # Integer states repeat, so their rollouts merge and their decisions are cached.
+    return Scale(4e7, 2000, 128, 32) if model.dtype.kind == "i" else Scale(4e6, 1000, 128, 32)
 
 
 def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
@@ -36,7 +39,8 @@ def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
         return model.max_steps
     if model.discount == 0:
         return 1
-    return min(math.ceil(math.log(forgotten) / math.log(model.discount)), max(10 * model.max_steps, 1000))
+    steps = math.ceil(math.log(forgotten) / math.log(model.discount))
+    return min(max(steps, 2 * _SHORTEST), max(10 * model.max_steps, 1000))
 
 
 def episodes_for(steps: float, length: float) -> int:

@@ -12,11 +12,13 @@ from distrcpi.identity import fingerprint
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
 from distrcpi.learning.learner import Learner
+from distrcpi.learning.table import TableLearner
 from distrcpi.model import MAX_STEPS, Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
 from distrcpi.simulator import defines
 from distrcpi.simulators.loading import describe
+from distrcpi.simulators.table import TableSimulator
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.training.estimates import require_size
 
@@ -87,7 +89,7 @@ def resolve_settings(
     seed: int = 0,
 ) -> Settings:
     textbook = flag("textbook", textbook)
-    learner = as_learner(("network:hidden=10" if textbook else "network") if learner is None else learner)
+    learner = as_learner(_default_learner(model, textbook) if learner is None else learner)
     regresses = getattr(learner, "regresses", None)
     labels = as_labels(labels or ("regression" if regresses else "argmax" if textbook else "soft"))
     if regresses not in (None, labels.regression):
@@ -112,6 +114,12 @@ def resolve_settings(
         textbook=textbook,
         seed=whole("seed", seed, 0, 2**63 - 1),
     )
+
+
+def _default_learner(model: Model, textbook: bool) -> Any:
+    if isinstance(model.simulator, TableSimulator):
+        return TableLearner(model.simulator.n_states)
+    return "network:hidden=10" if textbook else "network"
 
 
 def flag(name: str, value: Any) -> bool:

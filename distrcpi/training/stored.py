@@ -13,7 +13,7 @@ from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.policies.saved import load_rule
 from distrcpi.simulator import Simulator
-from distrcpi.simulators.loading import SIMULATORS, as_model, load_simulator
+from distrcpi.simulators.loading import as_model, is_built_in, load_simulator
 from distrcpi.storage.files import read_manifest
 from distrcpi.training.journal import MANIFEST, folder_of, read_records
 
@@ -29,7 +29,7 @@ class StoredRun:
 
     def simulator(self, given: Any = None) -> Any:
         """The caller's simulator, with the run's parameters if it is a name or a class; or else a built-in one."""
-        if given is None and not (self.about["built_in"] and self.about["name"] in SIMULATORS):
+        if given is None and not (self.about["built_in"] and is_built_in(self.about["name"])):
             raise InputError(
                 f"{self.path} was trained on your own simulator, {self.about['name']}. Pass it as simulator=, "
                 f"or as --simulator FILE.py:{self.about['name']}."

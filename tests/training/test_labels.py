@@ -17,6 +17,7 @@ EVIDENCE = Evidence(
     count=np.full((5, 3), 30),
     current=np.array([2, 0, 1, -1, 1]),
     weight=np.ones(5),
+    informative=np.array([True, True, False, False, True]),
 )
 
 

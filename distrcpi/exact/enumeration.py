@@ -1,0 +1,198 @@
+"""A simulator as a table: every reachable state, under every action and every combination of draws."""
+
+import numpy as np
+from scipy import sparse
+
+from distrcpi.compiler import Constant
+from distrcpi.compiler.columns import scratch
+from distrcpi.errors import InputError, blame
+from distrcpi.exact.outcomes import Odometer
+from distrcpi.model import Model
+from distrcpi.tabular.mdp import TabularMDP
+from distrcpi.tabular.threads import row_sums
+
+MAX_STATES, MAX_TRANSITIONS, MAX_OUTCOMES = 5_000_000, 300_000_000, 10_000_000
+STATES, EXPLORED, ROWS, ENTRIES, NEXT_ACTION = range(5)
+DONE, FULL, PAUSED = range(3)
+
+
+def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
+    if model.dtype.kind != "i":
+        raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
+    found = _Found(model.size, 2**12, 2**14, 2**16)
+    with blame(f"{model.name} cannot be solved exactly: it"):
+        found = _fill(_Starts, model, found, max_states)
+        start = found.chance[: found.count[ENTRIES]].copy()
+        found.count[ENTRIES] = 0
+        found = _fill(_Steps, model, found, max_states)
+    n, rows, entries = found.count[[STATES, ROWS, ENTRIES]]
+    matrix = sparse.csr_array(
+        (found.chance[:entries], found.successor[:entries], found.row_start[: rows + 1]), (rows, n)
+    )
+    first, states = found.first[: n + 1], found.states[:n]
+    if (stuck := np.diff(first) == 0).any():
+        raise InputError(f"No action is allowed in state {states[stuck.argmax()]}.")
+    if not np.isfinite(found.reward[:rows]).all():
+        row = np.isfinite(found.reward[:rows]).argmin()
+        raise InputError(
+            f"The reward of state {states[np.searchsorted(first, row, 'right') - 1]}, action {found.action[row]} is not finite."
+        )
+    tables = first, found.action[:rows], matrix, found.reward[:rows], np.pad(start, (0, n - len(start)))
+    ends = bool(row_sums(matrix).min() < 1 - 1e-13)
+    return TabularMDP(*tables, states, range(model.n_actions), model.discount, model.average_reward, ends)  # type: ignore[arg-type]
+
+
+def _fill(kind: type, model: Model, found: "_Found", max_states: int) -> "_Found":
+    """Run an explorer to its end, giving it more room whenever it needs that."""
+    outcome = FULL
+    while outcome != DONE:
+        if outcome == FULL:
+            routine = model.bind(kind(model, found.with_room()))
+        outcome = routine.run(10_000)
+        if found.count[STATES] > max_states or found.count[ENTRIES] > MAX_TRANSITIONS:
+            raise InputError(
+                f"{model.name} has more than {max_states:,} reachable states or {MAX_TRANSITIONS:,} transitions, the "
+                "limit for an exact solution. Bound its states, or raise max_states."
+            )
+    return found
+
+
+class _Found:
+    """The states seen so far, with a hash index, and the rows of those explored."""
+
+    def __init__(self, size: int, states: int, rows: int, entries: int) -> None:
+        self.size, self.count = Constant(size), np.zeros(5, np.int64)
+        self.states, self.first = np.zeros((states, size), np.int64), np.zeros(states + 1, np.int64)
+        self.latest = np.zeros(states, np.int64)
+        """The last entry that led to each state."""
+        self.slots = np.zeros(2 * states, np.int32)
+        self.indexed = np.zeros(1, np.int64)
+        self.action, self.reward, self.row_start = (
+            np.zeros(rows, np.int32),
+            np.zeros(rows),
+            np.zeros(rows + 1, np.int32),
+        )
+        self.successor, self.chance = np.zeros(entries, np.int32), np.zeros(entries)
+        self.short = np.zeros(5, np.bool_)
+
+    def with_room(self) -> "_Found":
+        names = {
+            STATES: ("states", "first", "latest"),
+            ROWS: ("action", "reward", "row_start"),
+            ENTRIES: ("successor", "chance"),
+        }
+        if self.short[STATES]:
+            self.slots, self.indexed[0] = np.zeros(4 * len(self.slots), np.int32), 0
+        for name in (name for counter in names if self.short[counter] for name in names[counter]):
+            old = getattr(self, name)
+            setattr(self, name, np.zeros((4 * len(old), *old.shape[1:]), old.dtype))  # untouched pages cost nothing
+            getattr(self, name)[: len(old)] = old
+        self.short[:] = False
+        return self
+
+    def reindex(self) -> None:
+        for number in range(self.indexed[0], self.count[STATES]):
+            self.slots[self.slot_of(self.states[number])] = number + 1
+        self.indexed[0] = self.count[STATES]
+
+    def slot_of(self, state: np.ndarray) -> int:
+        code = np.uint64(0)
+        for i in range(self.size):
+            code = (code + np.uint64(state[i] & 0x7FFFFFFFFFFFFFFF)) * np.uint64(0x9E3779B97F4A7C15)
+            code ^= code >> np.uint64(32)
+        slot = np.int64(code >> np.uint64(1)) & (len(self.slots) - 1)
+        while self.slots[slot] and not self.holds(self.slots[slot] - 1, state):
+            slot = (slot + 1) & (len(self.slots) - 1)
+        return slot  # type: ignore[return-value]
+
+    def holds(self, number: int, state: np.ndarray) -> bool:
+        same = True
+        for i in range(self.size):
+            same &= self.states[number, i] == state[i]
+        return same
+
+    def add(self, state: np.ndarray, chance: float, row_start: int) -> bool:
+        """Add a successor to the row under way. Returns False if there is no room."""
+        entry = self.count[ENTRIES] - 1
+        if entry < row_start or not self.holds(self.successor[entry], state):
+            self.short[STATES], self.short[ENTRIES] = (
+                self.count[STATES] == len(self.states),
+                entry + 1 == len(self.chance),
+            )
+            if self.short[STATES] or self.short[ENTRIES]:
+                return False
+            number = self.number_of(state)
+            entry = self.latest[number]
+            if not row_start <= entry < self.count[ENTRIES] or self.successor[entry] != number:
+                entry = self.latest[number] = self.count[ENTRIES]
+                self.successor[entry], self.chance[entry] = number, 0.0
+                self.count[ENTRIES] += 1
+        self.chance[entry] += chance
+        return True
+
+    def number_of(self, state: np.ndarray) -> int:
+        slot = self.slot_of(state)
+        if not self.slots[slot]:
+            for i in range(self.size):
+                self.states[self.count[STATES], i] = state[i]
+            self.count[STATES] += 1
+            self.slots[slot] = self.indexed[0] = self.count[STATES]
+        return self.slots[slot] - 1
+
+
+class _Starts:
+    """Start states are numbered in the order of their entries, so the chances are the start distribution."""
+
+    def __init__(self, model: Model, found: _Found) -> None:
+        self.simulator, self.mask, self.n_actions = model.simulator, model.mask, model.n_actions
+        self.found, self.rng = found, Odometer()
+
+    def run(self, n: int) -> int:
+        self.found.reindex()
+        self.found.count[ENTRIES], more = 0, True
+        while more:
+            if not self.found.add(self.simulator.reset(self.rng), self.rng.probability(), 0):
+                return FULL
+            more = self.rng.turn()
+        return DONE
+
+
+class _Steps(_Starts):
+    def run(self, n: int) -> int:
+        found, count = self.found, self.found.count
+        found.reindex()
+        for _ in range(n):
+            if count[EXPLORED] == count[STATES]:
+                return DONE
+            if self.mask.allowed(found.states[count[EXPLORED]], int(count[NEXT_ACTION])) and not self.explore():
+                count[ENTRIES] = found.row_start[count[ROWS]]
+                return FULL
+            count[NEXT_ACTION] += 1
+            if count[NEXT_ACTION] == self.n_actions:
+                count[EXPLORED], count[NEXT_ACTION] = count[EXPLORED] + 1, 0
+                found.first[count[EXPLORED]] = count[ROWS]
+        return PAUSED
+
+    def explore(self) -> bool:
+        """Add the row of the next state and action, if there is room."""
+        found, rng = self.found, self.rng
+        source, action, row = found.count[EXPLORED], int(found.count[NEXT_ACTION]), found.count[ROWS]
+        found.short[ROWS] = row == len(found.reward)
+        if found.short[ROWS]:
+            return False
+        state, expected, total, outcomes, more = scratch(found.states, found.size), 0.0, 0.0, 0, True
+        while more:
+            for i in range(found.size):
+                state[i] = found.states[source, i]
+            reward, done = self.simulator.step(state, action, rng)
+            chance = rng.probability()
+            if not done and not found.add(state, chance, found.row_start[row]):
+                return False
+            expected, total, outcomes, more = expected + chance * reward, total + chance, outcomes + 1, rng.turn()
+            if outcomes > MAX_OUTCOMES:
+                raise ValueError("one step has more than 10 million combinations of draws")
+        for entry in range(found.row_start[row], found.count[ENTRIES]):
+            found.chance[entry] /= total
+        found.action[row], found.reward[row], found.row_start[row + 1] = action, expected / total, found.count[ENTRIES]
+        found.count[ROWS] += 1
+        return True

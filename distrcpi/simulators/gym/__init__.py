@@ -1,0 +1,42 @@
+"""Gymnasium environments as generative models. Gymnasium is an optional dependency."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+
+from distrcpi.errors import InputError, blame, unknown
+from distrcpi.model import Model
+from distrcpi.simulators.gym.copies import layers_of
+from distrcpi.simulators.gym.models import EnvModel, EnvSimulator, ToyTextModel
+from distrcpi.tabular.mdp import TabularMDP
+
+
+def make(name: str, parameters: Mapping[str, Any]) -> gymnasium.Env:
+    if ":" not in name and name not in gymnasium.registry:
+        raise unknown("Gymnasium environment", name, gymnasium.registry)
+    with blame(f"Making {name}"):
+        return gymnasium.make(name, **parameters)
+
+
+def is_shipped(name: str) -> bool:
+    """Whether an id is one of Gymnasium's own, so that making it runs nobody else's code."""
+    return name in gymnasium.registry and str(gymnasium.registry[name].entry_point).startswith("gymnasium.envs.")
+
+
+def table_of(env: gymnasium.Env) -> TabularMDP:
+    if len(layers := layers_of(env)) > 1:
+        raise InputError(f"The table P does not describe what the wrapper {type(layers[0]).__name__} does. Remove it.")
+    return TabularMDP.from_gymnasium(env)
+
+
+def model_of(env: gymnasium.Env, discount: float | None) -> Model:
+    """Gymnasium's own toy-text environments run compiled, from their tables."""
+    inner, spec, alone = env.unwrapped, env.spec, len(layers_of(env)) == 1
+    known = spec is not None and alone and is_shipped(spec.id) and type(inner).__module__.startswith("gymnasium.")
+    parameters = dict(spec.kwargs) | {"max_episode_steps": spec.max_episode_steps} if spec else {}
+    origin = {"name": f"gym:{spec.id if spec else type(inner).__name__}", "parameters": parameters, "built_in": known}
+    origin["changed"] = list(parameters) if known else []
+    if known and hasattr(inner, "P") and not getattr(inner, "fickle_passenger", False):
+        return ToyTextModel(env, origin, discount)
+    return EnvModel(EnvSimulator(env, origin), discount)

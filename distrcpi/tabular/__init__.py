@@ -1,0 +1,1 @@
+"""Finite models given as tables."""

@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
+
+import distrcpi
+
+SAMPLE = Path(__file__).with_name("race_car.csv")
+CLEAN = SAMPLE.read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Race car\n\n" + CLEAN.replace(",", ";").replace(".", ",") + ";;;;\n",
+        CLEAN.replace("next_state,probability", "Next State, PROBABILITY").replace(",", "\t").replace("0.5", "50%"),
+        CLEAN.replace("0.5", "1/2").replace("\n", ",note\n\n"),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "car.csv").write_text(text, newline="")
+    solution = distrcpi.solve(tmp_path / "car.csv", 0.5)
+    assert (solution.states, solution.values) == (
+        ["cool", "warm", "overheated"],
+        pytest.approx([3.5, 2.5, 0], abs=1e-6),
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("reward", "gain", "one column named reward"),
+        ("fast,warm", "fast,Warm", "differ only in spelling"),
+        ("-10", '"-1,000"', "ambiguous"),
+        ("-10", "", "has no reward"),
+        ("-10", "lots", "not a number"),
+        ("fast,warm,0.5", "fast,warm,0.4", "state 'cool', action 'fast' sum to 0.9"),
+    ],
+)
+def test_faults_are_named(tmp_path, old, new, cause):
+    (tmp_path / "car.csv").write_text(CLEAN.replace(old, new))
+    with pytest.raises(distrcpi.InputError, match=cause):
+        distrcpi.solve(tmp_path / "car.csv")
+
+
+def test_the_commands(cli, tmp_path):
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(SAMPLE), tmp_path / "car.parquet")
+    result = json.loads(cli("solve", "car.parquet", "--discount", 0.5, "--json")[1])
+    assert (result["policy"], result["start_value"]) == (["fast", "slow", None], pytest.approx(3, abs=1e-6))
+    assert (
+        "2  cool 2.750000 fast | warm 1.750000 slow"
+        in cli("solve", "race-car", "--method", "value-iteration", "--trace")[1]
+    )
+    assert cli("train", "race-car", "--iterations", 2, "--budget", 200, "--workers", 1, "--out", "run")[0] == 0
+    exact = json.loads(cli("evaluate", "run", "--exact", "--json")[1])
+    assert (exact["value"], exact["gap"]) == pytest.approx((3.5, 0), abs=2e-6)
