@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from distrcpi.allocators import Allocator
     from distrcpi.exact import solve
     from distrcpi.policies.policy import Policy
+    from distrcpi.reports import report
+    from distrcpi.sweeps.dataset import load_results
+    from distrcpi.sweeps.run import sweep
     from distrcpi.tabular.mdp import TabularMDP
     from distrcpi.training.estimates import QEstimates
     from distrcpi.training.queries import estimate_q, evaluate, sample_states
@@ -29,8 +32,11 @@ __all__ = [
     "estimate_q",
     "evaluate",
     "load_policy",
+    "load_results",
+    "report",
     "sample_states",
     "solve",
+    "sweep",
     "train",
 ]
 
@@ -43,6 +49,9 @@ _HOMES = {
     "evaluate": "training.queries",
     "load_policy": "training.stored",
     "sample_states": "training.queries",
+    "sweep": "sweeps.run",
+    "load_results": "sweeps.dataset",
+    "report": "reports",
     "solve": "exact",
     "TabularMDP": "tabular.mdp",
     "train": "training.train",

@@ -138,13 +138,13 @@ def linear_solve(
 ) -> np.ndarray:
     """x with (I − γP)x = `right`, to a residual of `accuracy` times it. Under average reward, x[0] is added on the left.
 
-    Small systems are factorised. Large ones, whose factors can fill in, go to BiCGSTAB, and are
+    Small or narrow systems are factorised. Others, whose factors can fill in, go to BiCGSTAB, and are
     factorised only if that fails, as it does on long paths.
     """
     from scipy.sparse import linalg
 
     n = len(right)
-    if n > 400:
+    if n > 20_000 or n * int(np.abs(np.subtract(*matrix.nonzero())).max(initial=0)) ** 2 > 5e7:
 
         def apply(x: np.ndarray) -> np.ndarray:
             result = product(matrix, x)

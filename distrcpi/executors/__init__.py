@@ -12,8 +12,13 @@ MAX_WORKERS = 100_000
 
 
 @contextmanager
-def open_executor(workers: int | None, ray: str | None, timeout: float | None = None) -> Iterator[Executor]:
-    """The executor that `workers=` and `ray=` ask for. Its processes end with the block."""
+def open_executor(
+    workers: int | None, ray: str | None, timeout: float | None = None, *, eager: bool = False
+) -> Iterator[Executor]:
+    """The executor that `workers=` and `ray=` ask for. Its processes end with the block.
+
+    By default, local processes start only once the job has proved long enough, unless `eager`.
+    """
     if workers is not None:
         workers = whole("workers", workers, 1, MAX_WORKERS if ray not in (None, "local") else 16 * usable_cpus())
     if timeout is not None:
@@ -29,5 +34,7 @@ def open_executor(workers: int | None, ray: str | None, timeout: float | None = 
     elif (workers or usable_cpus()) == 1 and timeout is None:
         yield InProcess()
     else:
-        with closing(LocalPool(workers or usable_cpus(), timeout, lazy=workers is None and timeout is None)) as local:
+        with closing(
+            LocalPool(workers or usable_cpus(), timeout, lazy=workers is None and timeout is None and not eager)
+        ) as local:
             yield local

@@ -67,6 +67,8 @@ def as_rule(policy: Any, model: Model) -> Rule:
     """The rule of whatever may be passed as a `policy`. None means the baseline, or else random actions."""
     if policy is None:
         policy = "baseline" if defines(model.simulator, "baseline") else "random"
+    if isinstance(policy, Rule):
+        return policy
     if isinstance(policy, Policy):
         return policy.rule
     if isinstance(policy, str):

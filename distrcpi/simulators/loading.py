@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import os
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -31,6 +32,11 @@ def load_simulator(spec: Any, parameters: Mapping[str, Any] | None = None) -> An
     if isinstance(spec, str):
         return resolve("simulator", spec, SIMULATORS, parameters)
     return construct(spec, parameters or {})
+
+
+def resolve_class(spec: Any) -> Any:
+    """The class that `file.py:Class` names, so that its file runs once for many parameter values; else `spec`."""
+    return load(spec) if isinstance(spec, str) and re.search(r"\.py:\w+$", spec) else spec
 
 
 def _gym() -> Any:

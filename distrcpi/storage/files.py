@@ -74,7 +74,7 @@ def write_table(path: Path, table: Any) -> None:
     import pyarrow.parquet as pq
 
     with replacing(path) as file:
-        pq.write_table(table, file, compression="zstd", use_dictionary=False)
+        pq.write_table(table, file, compression="zstd", use_dictionary=False, write_page_checksum=True)
 
 
 @contextmanager

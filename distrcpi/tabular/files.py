@@ -4,6 +4,7 @@ import csv
 import itertools
 import os
 import re
+import unicodedata
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -103,12 +104,16 @@ def _numbered(column: pa.ChunkedArray, kind: str) -> tuple[np.ndarray, list[Any]
     encoded = column.combine_chunks().dictionary_encode()
     names, spellings = encoded.dictionary.to_pylist(), dict[str, Any]()
     for name in names:  # a second spelling of a state would silently become a terminal state
-        gist = re.sub(r"^0+(?=\d+$)|(?<=\d)\.0+$", "", " ".join(str(name).casefold().split()))
+        gist = re.sub(r"^0+(?=\d+$)|(?<=\d)\.0+$", "", " ".join(_letters(name).split()).rstrip("."))
         if (other := spellings.setdefault(gist, name)) != name and max(len(gist), gist.isdigit() * 2) > 1:
             raise InputError(
                 f"the {kind}s {other!r} and {name!r} differ only in spelling. Write them alike, or rename one."
             )
     return encoded.indices.to_numpy(), names
+
+
+def _letters(name: Any) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKC", str(name)).casefold() if c.isprintable())
 
 
 def _numbers(table: pa.Table) -> list[np.ndarray]:

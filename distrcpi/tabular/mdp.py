@@ -201,7 +201,7 @@ class Columns:
 
     def assemble(self, states: Sequence, actions: Sequence, start: Any, discount: float, average: bool) -> TabularMDP:
         pairs, row = np.unique(self.state.astype(np.int64) * len(actions) + self.action, return_inverse=True)
-        if (bad := ~(self.probability >= 0)).any():
+        if (bad := ~((self.probability >= 0) & (self.probability < np.inf))).any():
             where = f"state {states[self.state[bad][0]]!r}, action {actions[self.action[bad][0]]!r}"
             raise InputError(f"A probability of {where} is {self.probability[bad][0]:g}.")
         ended, sums = self.probability * self.ends, np.bincount(row, self.probability)

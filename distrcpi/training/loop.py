@@ -202,9 +202,9 @@ class Trainer:
             "fit_regret": float(np.average(chosen[known], weights=weight[known])) if known.any() else 0.0,
         }
 
-    def final_evaluation(self, records: list[Record]) -> Evaluation:
+    def final_evaluation(self, records: list[Record], episodes: int | None) -> Evaluation:
         """The chosen policy against the starting one, on episodes that played no part in choosing it."""
         best = records[records[-1].best]
-        count = pilot.episodes_for(self.scale.steps / 3, max(best.episode_steps, records[0].episode_steps))
+        count = episodes or pilot.episodes_for(self.scale.steps / 3, max(best.episode_steps, records[0].episode_steps))
         rules = {"policy": self.journal.rule(best.iteration), "start": self.settings.start}
         return Arena(self.work, key_of(self.settings.seed, "final")).evaluate(rules, count)

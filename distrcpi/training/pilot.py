@@ -47,6 +47,10 @@ def episodes_for(steps: float, length: float) -> int:
     return int(np.clip(steps / length, 20, 20_000))
 
 
+def default_episodes(model: Model) -> int:
+    return max(episodes_for(scale_of(model).steps / 2, model.max_steps), 100)
+
+
 def default_budget(steps: float, pairs: int, length: float) -> float:
     return float(np.clip(round(steps / (pairs * length)), 2, 20_000))
 

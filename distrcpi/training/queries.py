@@ -91,7 +91,7 @@ def evaluate(
         raise InputError("There are no policies to evaluate.")
     rules = {name: as_rule(policy, model) for name, policy in named.items()}
     if episodes is None:
-        episodes = max(pilot.episodes_for(pilot.scale_of(model).steps / 2, model.max_steps), 100)
+        episodes = pilot.default_episodes(model)
     episodes, key = whole("episodes", episodes, 2, MAX_EPISODES), key_of(whole("seed", seed, 0), "evaluate")
     with open_executor(workers, ray, timeout) as executor:
         return Arena(Dispatcher(model, executor), key).evaluate(rules, episodes)

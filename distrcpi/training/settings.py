@@ -1,6 +1,7 @@
 """A training run's settings, checked and with their defaults filled in."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,59 +61,74 @@ class Settings:
         return plain(
             {"simulator": simulator["name"], "policy": self.start_name, "discount": model.discount}
             | {f"set.{name}": value for name, value in simulator["parameters"].items()}
-            | {name: _title(part) for name, part in parts.items()}
+            | {name: title_of(part) for name, part in parts.items()}
             | {name: getattr(self, name) for name in scalars}
             | {"numerics": NUMERICS, "code": {name: fingerprint(part) for name, part in code.items()}}
         )
 
 
-def _title(part: Any) -> str:
+def title_of(part: Any) -> str:
     shown = getattr(part, "estimator", part)
     text = repr(shown) if dataclasses.is_dataclass(shown) or hasattr(shown, "get_params") else type(shown).__name__
     return " ".join(text.split()) if " at 0x" not in text else type(shown).__name__
 
 
-def resolve_settings(
-    model: Model,
-    *,
-    policy: Any = None,
-    allocator: Any = None,
-    labels: Any = None,
-    learner: Any = None,
-    states: Any = None,
-    sampling: str | None = None,
-    budget: float | None = None,
-    horizon: int | None = None,
-    iterations: int | None = None,
-    paired: bool | None = None,
-    textbook: bool = False,
-    seed: int = 0,
-) -> Settings:
-    textbook = flag("textbook", textbook)
-    learner = as_learner(_default_learner(model, textbook) if learner is None else learner)
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise unknown(name, value, choices)
+    return value
+
+
+CHECKS: dict[str, Callable[[Any], Any]] = {
+    "policy": lambda value: value,
+    "allocator": as_allocator,
+    "labels": as_labels,
+    "learner": as_learner,
+    "states": lambda value: value if np.ndim(value) else whole("states", value, 1, MAX_STATES),
+    "sampling": lambda value: one_of("sampling", value, SAMPLINGS),
+    "budget": lambda value: real("budget", value, 0, above=True),
+    "horizon": lambda value: whole("horizon", value, 1, MAX_STEPS),
+    "iterations": lambda value: whole("iterations", value, 0, 10_000),
+    "paired": lambda value: flag("paired", value),
+    "textbook": lambda value: flag("textbook", value),
+    "seed": lambda value: whole("seed", value, 0, 2**63 - 1),
+}
+"""What can be said of each setting without a model."""
+
+
+def resolve_settings(model: Model, **given: Any) -> Settings:
+    """From any of the settings in `CHECKS`. None asks for the default."""
+    chosen = {name: CHECKS[name](value) for name, value in given.items() if value is not None}
+    textbook, states = chosen.get("textbook", False), chosen.get("states")
+    learner = chosen.get("learner") or as_learner(_default_learner(model, textbook))
     regresses = getattr(learner, "regresses", None)
-    labels = as_labels(labels or ("regression" if regresses else "argmax" if textbook else "soft"))
+    labels = chosen.get("labels") or as_labels("regression" if regresses else "argmax" if textbook else "soft")
     if regresses not in (None, labels.regression):
         raise InputError('labels="regression" needs a regressor as the learner, and the other labels a classifier.')
-    given = None if states is None or np.ndim(states) == 0 else model.as_states(states)
-    count = None if states is None else whole("states", states if given is None else len(given), 1, MAX_STATES)
-    budget = None if budget is None else real("budget", budget, 0, above=True)
-    require_size(count or 1, model.n_actions, budget or 1)
+    listed = model.as_states(states) if np.ndim(states) else None  # type: ignore[arg-type]
+    count = states if listed is None else CHECKS["states"](len(listed))
+    require_size(count or 1, model.n_actions, chosen.get("budget", 1))
     return Settings(
         model=model,
-        start=as_rule(policy, model),
-        allocator=as_allocator("auto" if allocator is None else allocator),
+        start=as_rule(chosen.get("policy"), model),
+        allocator=chosen.get("allocator") or as_allocator("auto"),
         labels=labels,
         learner=learner,
         states=count,
-        given_states=given,
-        sampling=_sampling(model, sampling, fixed=textbook or given is not None),
-        budget=budget,
-        horizon=None if horizon is None else whole("horizon", horizon, 1, MAX_STEPS),
-        iterations=(5 if textbook else None) if iterations is None else whole("iterations", iterations, 0, 10_000),
-        paired=not textbook if paired is None else flag("paired", paired),
+        given_states=listed,
+        sampling=_sampling(model, chosen.get("sampling"), fixed=textbook or listed is not None),
+        budget=chosen.get("budget"),
+        horizon=chosen.get("horizon"),
+        iterations=chosen.get("iterations", 5 if textbook else None),
+        paired=chosen.get("paired", not textbook),
         textbook=textbook,
-        seed=whole("seed", seed, 0, 2**63 - 1),
+        seed=chosen.get("seed", 0),
     )
 
 
@@ -122,18 +138,10 @@ def _default_learner(model: Model, textbook: bool) -> Any:
     return "network:hidden=10" if textbook else "network"
 
 
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return bool(value)
-
-
 def _sampling(model: Model, sampling: str | None, fixed: bool) -> str:
     spread = defines(model.simulator, "sample_state")
     if sampling is None:
         return "fixed" if fixed else "redrawn" if spread else "visited"
-    if sampling not in SAMPLINGS:
-        raise unknown("sampling", sampling, SAMPLINGS)
     if sampling == "redrawn" and not spread:
         raise InputError(f'sampling="redrawn" needs a sample_state method, and {model.name} has none. Use "visited".')
     return sampling

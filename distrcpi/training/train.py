@@ -111,11 +111,17 @@ def train(
     return result
 
 
-def run(settings: Settings, executor: Executor, journal: Journal, listener: Listener | None = None) -> Result:
+def run(
+    settings: Settings,
+    executor: Executor,
+    journal: Journal,
+    listener: Listener | None = None,
+    episodes: int | None = None,
+) -> Result:
     trainer = Trainer(settings, Dispatcher(settings.model, executor), journal, listener or Listener())
     records = trainer.run()
     policy = Policy(settings.model, journal.rule(records[-1].best))
-    result = Result(policy, trainer.final_evaluation(records), records, settings.start_name)
+    result = Result(policy, trainer.final_evaluation(records, episodes), records, settings.start_name)
     journal.finish(result.summary())
     return result
 

@@ -1,0 +1,1 @@
+"""Grids of training runs or label measurements, stored by content."""
