@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from itertools import islice
 
 import psutil
 import pytest
@@ -86,10 +85,10 @@ def summary(driver):
     return json.loads(out)
 
 
-def refusal(driver):
+def refusal(driver, status):
     err = driver.communicate(timeout=120)[1]
-    assert "Traceback" not in err
-    return driver.returncode, err
+    assert driver.returncode == status and "Traceback" not in err, err
+    return err
 
 
 def family(node):
@@ -108,7 +107,8 @@ def test_killing_an_actor_a_node_and_the_driver_changes_no_result(sweep):
         for process in node:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        assert len(list(islice((line for line in driver.stderr if "worker was lost" in line), 2))) == 2
+        losses = (line for line in driver.stderr if "worker was lost" in line)
+        assert next(losses) and next(losses)  # the actor's, then the node's
         sweep.open(3)
         assert sweep.waiting_at(1) == survivor
         sweep.open(1)
@@ -138,15 +138,10 @@ def test_a_node_that_joins_during_a_run_is_used(sweep):
     assert set(sweep.results()["worker_pid"].to_pylist()) == {first.pid, second.pid}
 
 
-def test_a_cluster_with_no_free_cpus_is_an_error(sweep):
+def test_a_wrong_token_and_a_lack_of_free_cpus_are_errors(sweep):
     sweep.plan(stages=1)
     with running(nodes=0) as cluster:
-        status, message = refusal(sweep.start_on(cluster, "--timeout", 15))
-    assert status == 1 and "no free CPUs" in message
-
-
-def test_a_wrong_token_is_an_error(sweep):
-    sweep.plan(stages=1)
-    with running(nodes=0) as cluster:
-        status, message = refusal(sweep.start_on(cluster, RAY_AUTH_TOKEN="wrong"))
-    assert status == 2 and "needs its token" in message
+        starved = sweep.start_on(cluster, "--timeout", 15)
+        stranger = sweep.start_on(cluster, "--out", "other", RAY_AUTH_TOKEN="wrong")
+        assert "needs its token" in refusal(stranger, status=2)
+        assert "no free CPUs" in refusal(starved, status=1)
