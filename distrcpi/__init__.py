@@ -9,11 +9,13 @@ from distrcpi.simulator import Simulator
 if TYPE_CHECKING:
     from distrcpi.allocators import Allocator
     from distrcpi.exact import solve
+    from distrcpi.exact.export import export_policy
     from distrcpi.policies.policy import Policy
     from distrcpi.reports import report
     from distrcpi.sweeps.dataset import load_results
     from distrcpi.sweeps.run import sweep
     from distrcpi.tabular.mdp import TabularMDP
+    from distrcpi.training.check import check
     from distrcpi.training.estimates import QEstimates
     from distrcpi.training.queries import estimate_q, evaluate, sample_states
     from distrcpi.training.stored import load_policy
@@ -29,8 +31,10 @@ __all__ = [
     "SimulatorError",
     "TabularMDP",
     "WorkerError",
+    "check",
     "estimate_q",
     "evaluate",
+    "export_policy",
     "load_policy",
     "load_results",
     "report",
@@ -52,6 +56,8 @@ _HOMES = {
     "sweep": "sweeps.run",
     "load_results": "sweeps.dataset",
     "report": "reports",
+    "check": "training.check",
+    "export_policy": "exact.export",
     "solve": "exact",
     "TabularMDP": "tabular.mdp",
     "train": "training.train",

@@ -21,6 +21,8 @@ class Lanes:
         self.action = np.zeros(width, np.int64)
         self.reward = np.zeros(width)
         self.done = np.zeros(width, np.bool_)
+        self.repeating = False
+        """Whether the same states are likely to come again and again."""
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
 

@@ -34,6 +34,8 @@ class Model:
     hides_mask = False
     """Whether a policy in use may not know which actions are allowed."""
     first_action = 0
+    verified = False
+    """Whether it has had checks of its own, in place of the usual trial."""
 
     def __init__(self, simulator: Any, discount: float | None = None) -> None:
         self.simulator, self.name = simulator, type(simulator).__name__
@@ -83,6 +85,19 @@ class Model:
     @cached_property
     def compiles(self) -> bool:
         return self.stepper(self.lanes(WIDTH)).compiled
+
+    @cached_property
+    def action_features(self) -> np.ndarray | None:
+        """(actions, features), if the simulator describes its actions."""
+        if not defines(self.simulator, "action_features"):
+            return None
+        with blame(f"{self.name}.action_features"):
+            table = np.array(
+                [_vector("action_features", self.simulator.action_features(a)) for a in range(self.n_actions)], float
+            )
+        if not np.isfinite(table).all():
+            raise SimulatorError(f"{self.name}.action_features must be finite.")
+        return table
 
     def lanes(self, width: int) -> Lanes:
         return Lanes(self.size, self.dtype, width)

@@ -113,6 +113,22 @@ class Rng:
     def exponential(self, scale: float = 1.0) -> float:
         return -scale * math.log(1.0 - self.random())
 
+    def gamma(self, shape: float, scale: float = 1.0) -> float:
+        """By the method of Marsaglia and Tsang (2000)."""
+        if not shape > 0.0:
+            raise ValueError("gamma: shape must be positive")
+        boost = (1.0 - self.random()) ** (1.0 / shape) if shape < 1.0 else 1.0
+        d = shape + (shape < 1.0) - 1 / 3
+        while True:
+            x = self.normal(0.0, 1.0)
+            v = (1.0 + x / math.sqrt(9.0 * d)) ** 3
+            if v > 0.0 and -self.exponential(1.0) < x * x / 2 + d - d * v + d * math.log(v):
+                return d * v * boost * scale
+
+    def beta(self, a: float, b: float) -> float:
+        x = self.gamma(a, 1.0)
+        return x / (x + self.gamma(b, 1.0))
+
     def integers(self, low: int, high: int | None = None) -> int:
         """From `low` up to but excluding `high`, or from 0 up to but excluding `low`."""
         first, count = integer_range(low, high)
@@ -122,11 +138,20 @@ class Rng:
         """The number of trials up to and including the first success."""
         check_probability(p, 1e-15)
         wait = self.exponential(1.0)
-        return 1 if p == 1.0 else 1 + int(wait / -math.log1p(-p))
+        return 1 if p == 1.0 else 1 + int(wait * (-1.0 / (math.log(1.0 - p) if p > 1e-4 else math.log1p(-p))))
 
     def poisson(self, lam: float = 1.0) -> int:
         u = self.random()
         k, mass = poisson_start(lam)
+        if lam < 12.0:  # the first outcomes are counted without a branch, against sums that leave the loop over lanes
+            mass, below, count = math.exp(-lam), 0.0, 0
+            for j in range(1, 13):
+                below += mass
+                count += u >= below
+                mass *= lam * (1.0 / j)
+            if count < 12:
+                return count
+            k, u = 12, u - below
         while u >= mass > 0.0:
             u -= mass
             k += 1

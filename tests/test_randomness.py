@@ -21,6 +21,8 @@ LAWS = [
     stats.binom(12, 0.8),
     stats.binom(4000, 0.4),
     stats.rv_discrete(values=(range(4), WEIGHTS))(),
+    stats.beta(0.6, 2.5),
+    stats.poisson(11),
 ]
 
 
@@ -39,7 +41,7 @@ class Draws:
             )
             row[4], row[5], row[6], row[7] = rng.integers(5), rng.integers(-2, 3), rng.poisson(4.5), rng.poisson(5000)
             row[8], row[9], row[10] = rng.geometric(0.3), rng.binomial(12, 0.8), rng.binomial(4000, 0.4)
-            row[11] = rng.choice(4, p=WEIGHTS)
+            row[11], row[12], row[13] = rng.choice(4, p=WEIGHTS), rng.beta(0.6, 2.5), rng.poisson(11)
         return n
 
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 
 import distrcpi
-from distrcpi.cli import evaluate, report, solve, sweep, train
+from distrcpi.cli import check, evaluate, export, report, solve, sweep, train
 from distrcpi.errors import InputError, WorkerError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (train.train, evaluate.evaluate, solve.solve, sweep.sweep, report.report):
+for _command in (train.train, evaluate.evaluate, solve.solve, sweep.sweep, report.report, check.check, export.export):
     app.command()(_command)
 
 

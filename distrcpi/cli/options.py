@@ -19,6 +19,13 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds without progress af
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
+def simulator(name: str, parameters: list[str] | None) -> Any:
+    from distrcpi.naming import assignments
+    from distrcpi.simulators.loading import load_simulator
+
+    return load_simulator(name, assignments(parameters or []))
+
+
 def show(as_json: bool, data: Any, text: Any) -> None:
     typer.echo(json.dumps(_finite(data)) if as_json else text)
 

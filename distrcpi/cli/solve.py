@@ -23,10 +23,7 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Find the exact optimal values and policy."""
-    from distrcpi.naming import assignments
-    from distrcpi.simulators.loading import load_simulator
-
-    source = load_simulator(model, assignments(parameters or []))
+    source = options.simulator(model, parameters)
     found = distrcpi.solve(
         source, discount, method, tolerance=tolerance, horizon=horizon, trace=trace, max_states=max_states
     )

@@ -37,10 +37,9 @@ def train(
 ) -> None:
     """Learn a policy. Running the same command again resumes."""
     from distrcpi.cli.progress import TrainingProgress, bar
-    from distrcpi.naming import assignments
-    from distrcpi.simulators.loading import as_model, load_simulator
+    from distrcpi.simulators.loading import as_model
 
-    chosen = load_simulator(simulator, assignments(parameters or []))
+    chosen = options.simulator(simulator, parameters)
     settings = {"allocator": allocator, "labels": labels, "learner": learner, "policy": policy, "states": states}
     settings |= {"sampling": sampling, "budget": budget, "horizon": horizon, "discount": discount}
     settings |= {"paired": paired, "textbook": textbook, "seed": seed}

@@ -65,6 +65,7 @@ def translate(function: FunctionType) -> Any:
         copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells.values()))
         ours = package_of(function.__module__) == "distrcpi" and ".simulators." not in function.__module__
         _translated[digest] = _inlined(copy, digest, boundscheck=not ours)
+        scope |= {} if ours else {"int": np.int64, "float": np.float64, "bool": np.bool_}  # which work as dtypes too
         for name, value in references(function).items():
             if name in cells:
                 cells[name].cell_contents = _translate_value(value)

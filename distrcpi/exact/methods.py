@@ -60,7 +60,7 @@ def solve(
             stages.append(_solution(mdp, Answer(values.copy(), rows, np.inf, step)))
 
     solver = solve_total if mdp.discount == 1 and not mdp.average_reward else iterate
-    answer = solver(mdp, method, tolerance, None if policy is None else _rows_of(mdp, model, policy), keep)
+    answer = solver(mdp, method, tolerance, None if policy is None else rows_of(mdp, model, policy), keep)
     return replace(_solution(mdp, answer), stages=tuple(stages))
 
 
@@ -74,7 +74,7 @@ def evaluate_policy(
     if method not in EVALUATIONS:
         raise unknown("method", method, EVALUATIONS)
     mdp = as_mdp(model, discount)
-    chain = _restricted(mdp, _rows_of(mdp, model, policy), np.arange(mdp.n_states))
+    chain = _restricted(mdp, rows_of(mdp, model, policy), np.arange(mdp.n_states))
     return replace(solve(chain, method=EVALUATIONS[method], tolerance=tolerance), mdp=mdp)
 
 
@@ -98,7 +98,7 @@ def optimality_gap(model: Any, policy: Any, discount: float | None = None, *, op
     """A policy's exact value against the optimum. Pass `optimum=solve(model)` to compare several policies."""
     optimum = optimum or solve(model, discount)
     mdp = optimum.mdp
-    rows = _rows_of(mdp, model, policy)
+    rows = rows_of(mdp, model, policy)
     steps = csgraph.dijkstra(
         chain_of(mdp, rows)[0] > 0, indices=np.flatnonzero(mdp.start), unweighted=True, min_only=True
     )
@@ -150,7 +150,7 @@ def _backward_induction(mdp: TabularMDP, horizon: int) -> Solution:
     return replace(stages[-1], stages=tuple(stages))
 
 
-def _rows_of(mdp: TabularMDP, model: Any, policy: Any) -> np.ndarray:
+def rows_of(mdp: TabularMDP, model: Any, policy: Any) -> np.ndarray:
     live, actions = np.flatnonzero(~mdp.terminal), np.full(mdp.n_states, -1)
     if isinstance(policy, Mapping):
         numbers = {name: number for number, name in enumerate(mdp.actions)}

@@ -142,4 +142,4 @@ class Odometer:
     def continuous(self, *parameters: float, **named: float) -> float:
         raise TypeError("a continuous draw has no list of outcomes")
 
-    normal = standard_normal = lognormal = exponential = continuous
+    normal = standard_normal = lognormal = exponential = gamma = beta = continuous

@@ -1,5 +1,7 @@
 """Workers as child processes that talk over pipes: no port, no fork, and no import of the user's script."""
 
+import logging
+import math
 import os
 import pickle
 import queue
@@ -7,11 +9,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+from distrcpi.errors import InputError
+from distrcpi.executors.base import Outcome
 from distrcpi.executors.host import ONE_THREAD, Host, keep_recent
 from distrcpi.executors.pool import Pool, Worker
 
@@ -30,6 +34,7 @@ class LocalPool(Pool):
         super().__init__(timeout)
         self.workers, self._lazy = workers, lazy
         self._first_work: float | None = None
+        self._shared: tuple = ()
         self._recruit()
 
     def may_work_here(self) -> bool:
@@ -39,7 +44,23 @@ class LocalPool(Pool):
     def hire(self) -> Iterable[Worker]:
         if self._lazy and (self._first_work is None or time.monotonic() - self._first_work < _WORTH_STARTING):
             return []
+        if self._lazy and not self.crew and not self._can_travel():
+            self._first_work, self.workers = math.inf, 1
+            return []
         return [_Process(self.patience) for _ in range(self.workers - len(self.crew))]
+
+    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+        self._shared = shared
+        return super().attempts(function, shared, tasks)
+
+    def _can_travel(self) -> bool:
+        try:
+            for obj in self._shared:
+                self._parcel(obj)
+        except InputError as error:
+            logging.getLogger("distrcpi").warning("Running in one process. %s", error)
+            return False
+        return True
 
     def _admit(self, worker: Worker, theirs: dict[str, str]) -> None:
         super()._admit(worker, theirs)

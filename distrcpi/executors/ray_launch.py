@@ -5,6 +5,7 @@ addresses even with the dashboard and usage statistics off. No public setting pr
 `quiet` sets the private ones, and refuses to go on if they have moved.
 """
 
+import ipaddress
 import logging
 import os
 import secrets
@@ -20,7 +21,7 @@ from unittest import mock
 from distrcpi.errors import InputError, WorkerError
 from distrcpi.executors.host import ONE_THREAD
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = "127.0.0.1"
 NODE: dict[str, Any] = {
     "include_dashboard": False,
     "num_gpus": 0,
@@ -74,23 +75,33 @@ def connected(address: str, cpus: int) -> Iterator[None]:
             stack.enter_context(quiet(loopback=True, token=_TOKEN))
             options = NODE | {"num_cpus": cpus, "_temp_dir": stack.enter_context(short_temporary_folder())}
         else:
-            stack.enter_context(quiet(loopback=address != "auto" and _reach(address) in LOOPBACK))
+            stack.enter_context(quiet(loopback=address != "auto" and reach(address) == LOOPBACK))
             options = {}
         stack.callback(ray.shutdown, wait_for_processes=True)
         _init(address, options)
         yield
 
 
-def _reach(address: str) -> str:
-    """The host of HOST:PORT, if something answers there. Ray itself would retry for minutes."""
+def resolve(host: str) -> str:
+    """The IPv4 address of `host`. Ray would take a loopback address such as 127.0.1.1 to mean every interface."""
+    try:
+        address = socket.gethostbyname(host)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{host!r} has no IPv4 address: {error}.") from error
+    return LOOPBACK if ipaddress.ip_address(address).is_loopback else address
+
+
+def reach(address: str) -> str:
+    """The IP address of HOST:PORT, if something answers there. Ray itself would retry for minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdigit() and int(port) < 2**16) or "/" in host:
         raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {address!r}.')
+    ip = resolve(host)
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        socket.create_connection((ip, int(port)), timeout=10).close()
     except OSError as error:
         raise InputError(f"No Ray cluster answers at {address}: {error}.") from error
-    return host.strip("[]")
+    return ip
 
 
 def _init(address: str, options: dict[str, Any]) -> None:
@@ -102,7 +113,8 @@ def _init(address: str, options: dict[str, Any]) -> None:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **options)
     except AuthenticationError as error:
         raise InputError(
-            f"The cluster at {address} needs its token: set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
+            f"The cluster at {address} needs its token, which is missing or wrong. "
+            "Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
         ) from error
     except (ConnectionError, RuntimeError) as error:
         raise WorkerError(f"Could not use Ray at {address}: {error}") from error

@@ -4,7 +4,6 @@ Once the node is up, the cluster's HOST:PORT is printed as one line on standard 
 """
 
 import argparse
-import ipaddress
 import os
 import signal
 import socket
@@ -17,7 +16,7 @@ from typing import Any
 
 from distrcpi.cpus import usable_cpus
 from distrcpi.errors import InputError, WorkerError, whole
-from distrcpi.executors.ray_launch import LOOPBACK, NODE, _reach, quiet, short_temporary_folder
+from distrcpi.executors.ray_launch import LOOPBACK, NODE, quiet, reach, resolve, short_temporary_folder
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -35,15 +34,6 @@ def read_token() -> str:
     return token.strip()
 
 
-def resolve(host: str) -> str:
-    """The IPv4 address of `host`. Ray would take a loopback address such as 127.0.1.1 to mean every interface."""
-    try:
-        address = socket.gethostbyname(host)
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{host!r} has no IPv4 address: {error}.") from error
-    return LOOPBACK[0] if ipaddress.ip_address(address).is_loopback else address
-
-
 def _head(host: str, port: int) -> tuple[str, dict[str, Any]]:
     """The head's IP address, and its options."""
     ip = resolve(host)
@@ -56,7 +46,7 @@ def _head(host: str, port: int) -> tuple[str, dict[str, Any]]:
 
 def _worker(address: str) -> tuple[str, dict[str, Any]]:
     """The head's IP address, and the options of a node that joins it."""
-    ip = resolve(_reach(address))
+    ip = reach(address)
     return ip, {"gcs_address": f"{ip}:{address.rpartition(':')[2]}"}
 
 
@@ -84,7 +74,7 @@ def _started(options: dict[str, Any]) -> Iterator[Any]:
 def serve(head_ip: str, options: dict[str, Any], token: str) -> None:
     """Block for as long as all of the node's processes live."""
     with (
-        quiet(loopback=head_ip in LOOPBACK, token=token),
+        quiet(loopback=head_ip == LOOPBACK, token=token),
         short_temporary_folder() as folder,
         _started(options | {"temp_dir": folder}) as node,
     ):

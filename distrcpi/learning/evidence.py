@@ -33,6 +33,13 @@ class Evidence:
         """Marks the current action where it ties with the best."""
         return (self.actions == self.current[:, None]) & (self.regret == 0)
 
+    def runners_up(self) -> tuple[float, float]:
+        """The median of the states' smallest positive regrets, and that of their standard errors."""
+        behind = np.where(self.regret > 0, self.regret, np.inf)
+        rows = np.flatnonzero(behind.min(axis=1) < np.inf)
+        closest = rows, behind[rows].argmin(axis=1)
+        return (float(np.median(behind[closest])), float(np.median(self.error[closest]))) if len(rows) else (1.0, 0.0)
+
     def capped(self, rng: np.random.Generator) -> "Evidence":
         """At most as many states as a learner should see, by priority sampling (Duffield, Lund and Thorup 2007)."""
         most = max(min(MAX_STATES, MAX_PAIRS // self.actions.shape[1]), 1000)

@@ -31,6 +31,11 @@ class Examples:
     """Rows of probabilities or, for regression, of values."""
     weight: np.ndarray
     regression: bool
+    rollouts: int = 0
+    """How many went into them."""
+    noise: float = 1.0
+    """The usual standard error of a runner-up's regret, relative to the usual such regret."""
+    action_features: np.ndarray | None = None
 
 
 class Labels(ABC):
@@ -98,9 +103,7 @@ class Soft(Labels):
         real("temperature", self.temperature, 0, above=True)
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        runner_up = np.where(evidence.regret > 0, evidence.regret, np.inf).min(axis=1)
-        usual = np.median(runner_up[runner_up < np.inf]) if (runner_up < np.inf).any() else 1.0
-        weights = np.exp(-evidence.regret / (self.temperature * usual))
+        weights = np.exp(-evidence.regret / (self.temperature * evidence.runners_up()[0]))
         return weights / weights.sum(axis=1, keepdims=True)
 
 

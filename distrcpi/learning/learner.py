@@ -9,6 +9,9 @@ from distrcpi.policies.rules import Rule
 
 
 class Learner(ABC):
+    scores_pairs = False
+    """Whether it can use the features of actions. Examples may then have other actions in each row."""
+
     @abstractmethod
     def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
         """A rule from examples whose rows all have the same actions. It may start from the `previous` one."""

@@ -12,6 +12,8 @@ from distrcpi.errors import InputError
 from distrcpi.policies.foreign import Foreign
 from distrcpi.policies.network import Network
 from distrcpi.policies.scored import ScoredRule, Scorer
+from distrcpi.policies.svm import SupportVectors
+from distrcpi.policies.trees import Trees
 
 
 def rule_from_classifier(model: Any, n_features: int) -> ScoredRule:
@@ -31,12 +33,12 @@ def lower(model: Any) -> Scorer:
     *steps, final = [step for _, step in model.steps] if _name(model) == "Pipeline" else [model]
     if _name(final) not in _LOWERINGS:
         return Foreign(model)
-    shift, scale = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
+    shift, spread = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
     for step in steps:
         if (affine := _affine(step)) is None:
             return Foreign(model)
-        shift, scale = shift + affine[0] / scale, scale * affine[1]
-    return _LOWERINGS[_name(final)](final, shift, scale) or Foreign(model)
+        shift, spread = shift + affine[0] * spread, spread * affine[1]
+    return _LOWERINGS[_name(final)](final, shift, spread) or Foreign(model)
 
 
 def _name(model: Any) -> str:
@@ -44,18 +46,18 @@ def _name(model: Any) -> str:
 
 
 def _affine(step: Any) -> tuple[Any, Any] | None:
-    """A scaler as x → (x − shift) · scale."""
+    """A scaler as x → (x − shift) / spread."""
     match "skip" if step is None or isinstance(step, str) else _name(step):
         case "skip":
             return 0.0, 1.0
         case "StandardScaler":
-            return step.mean_ if step.with_mean else 0.0, 1 / step.scale_ if step.with_std else 1.0
+            return step.mean_ if step.with_mean else 0.0, step.scale_ if step.with_std else 1.0
         case "RobustScaler":
-            return step.center_ if step.with_centering else 0.0, 1 / step.scale_ if step.with_scaling else 1.0
+            return step.center_ if step.with_centering else 0.0, step.scale_ if step.with_scaling else 1.0
         case "MinMaxScaler" if not step.clip:
-            return -step.min_ / step.scale_, step.scale_
+            return -step.min_ / step.scale_, 1 / step.scale_
         case "MaxAbsScaler" if not getattr(step, "clip", False):
-            return 0.0, 1 / step.scale_
+            return 0.0, step.scale_
     return None
 
 
@@ -66,15 +68,15 @@ def _with_zero_score(model: Any, weights: np.ndarray, biases: np.ndarray) -> tup
     return weights, biases
 
 
-def _linear(model: Any, shift: np.ndarray, scale: np.ndarray) -> Scorer | None:
+def _linear(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
     if not isinstance(model.coef_, np.ndarray):
         return None
     weights = np.atleast_2d(model.coef_).T
     weights, biases = _with_zero_score(model, weights, np.broadcast_to(model.intercept_, weights.shape[1]))
-    return Network(shift, scale, [weights], [np.array(biases, float)], "identity")
+    return Network(shift, 1 / spread, [weights], [np.array(biases, float)], "identity")
 
 
-def _perceptron(model: Any, shift: np.ndarray, scale: np.ndarray) -> Scorer | None:
+def _perceptron(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
     if model.out_activation_ == "exp":
         return None
     weights, biases, activation = list(model.coefs_), list(model.intercepts_), model.activation
@@ -83,9 +85,60 @@ def _perceptron(model: Any, shift: np.ndarray, scale: np.ndarray) -> Scorer | No
             weights[i], biases[i] = weights[i] / 2, biases[i] / 2
             weights[i + 1], biases[i + 1] = weights[i + 1] / 2, biases[i + 1] + weights[i + 1].sum(axis=0) / 2
     weights[-1], biases[-1] = _with_zero_score(model, weights[-1], biases[-1])
-    return Network(shift, scale, weights, biases, "tanh" if activation == "logistic" else activation)
+    return Network(shift, 1 / spread, weights, biases, "tanh" if activation == "logistic" else activation)
 
 
+def _joined(parts: list[tuple[np.ndarray, ...]], **rest: Any) -> Trees:
+    """From each tree's (feature, threshold, children, values), in which a leaf's children are at most 0."""
+    roots = np.cumsum([0, *(len(part[0]) for part in parts[:-1])])
+    children = [
+        np.where(part[2] > 0, part[2].astype(np.int64) + root, 0) for part, root in zip(parts, roots, strict=True)
+    ]
+    feature, threshold, _, values = map(np.concatenate, zip(*parts, strict=True))
+    nodes = {"feature": feature.clip(0).astype(np.int64), "threshold": threshold, "children": np.concatenate(children)}
+    return Trees(roots=roots, values=values, **nodes, **rest)
+
+
+def _forest(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+    trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    parts = [
+        (t.feature, t.threshold, np.column_stack([t.children_left, t.children_right]), t.value[:, 0] / len(trees))
+        for t in trees
+    ]
+    base, column = np.zeros(parts[0][3].shape[1]), np.zeros(len(trees), np.int64)
+    return _joined(parts, shift=shift, spread=spread, single=True, base=base, column=column)
+
+
+def _boosting(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+    if model.is_categorical_ is not None or model.loss not in ("log_loss", "squared_error"):
+        return None
+    trees = [predictor.nodes for stage in model._predictors for predictor in stage]
+    parts = [
+        (t["feature_idx"], t["num_threshold"], np.column_stack([t["left"], t["right"]]), t["value"][:, None])
+        for t in trees
+    ]
+    start = np.ravel(model._baseline_prediction)
+    base = _with_zero_score(model, start[None], start)[1]
+    column = len(base) - len(start) + np.arange(len(trees)) % len(start)
+    return _joined(parts, shift=shift, spread=spread, single=False, base=base, column=column)
+
+
+def _support_vectors(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+    if model.kernel != "rbf" or model.break_ties or not isinstance(model.support_vectors_, np.ndarray):
+        return None
+    classes, reach = len(model.classes_), np.sqrt(model._gamma)
+    owner, lead = np.arange(classes).repeat(model.n_support_), np.zeros((classes, classes))
+    pull = np.zeros((len(owner), classes))
+    pull[owner[:, None] != np.arange(classes)] = np.abs(model.dual_coef_).T.ravel()
+    lead[np.triu_indices(classes, 1)] = model.intercept_ * (-1 if classes == 2 else 1)
+    return SupportVectors(shift, spread / reach, model.support_vectors_ * reach, owner, pull, lead)
+
+
+_FORESTS = [
+    f"{family}{task}"
+    for family in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
+    for task in ("Classifier", "Regressor")
+]
 _LINEAR = (
     "LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron LinearSVC "
     "LinearDiscriminantAnalysis LinearRegression Ridge RidgeCV Lasso ElasticNet"
@@ -93,4 +146,7 @@ _LINEAR = (
 _LOWERINGS: dict[str, Callable[[Any, np.ndarray, np.ndarray], Scorer | None]] = {
     **dict.fromkeys(_LINEAR.split(), _linear),
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _perceptron),
+    **dict.fromkeys(_FORESTS, _forest),
+    **dict.fromkeys(("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"), _boosting),
+    **dict.fromkeys(("SVC", "NuSVC"), _support_vectors),
 }

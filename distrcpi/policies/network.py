@@ -36,6 +36,18 @@ class Network(Scorer):
         return bind(_Forward(self, features, scores))
 
 
+@dataclass(frozen=True, eq=False)
+class PairNetwork(Scorer):
+    """A network with an output for every action, and the two factors of its last layer, for the next fit."""
+
+    network: Network
+    head: np.ndarray
+    tower: list[np.ndarray]
+
+    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
+        return self.network.bind(features, scores)
+
+
 class _Forward:
     """Takes one vector of lanes through all the layers, so that the units stay in the first-level cache."""
 

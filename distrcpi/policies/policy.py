@@ -19,10 +19,10 @@ from distrcpi.simulator import defines
 class Policy:
     """`policy(state)` is an action, and `policy.predict(states)` an array of them. Masks hold in both."""
 
-    def __init__(self, model: Model, rule: Rule) -> None:
+    def __init__(self, model: Model, rule: Rule, rng: np.random.Generator | None = None) -> None:
         self.model, self.rule = model, rule
         self._lock = threading.Lock()
-        self._rng = np.random.default_rng(0)
+        self._rng = rng or np.random.default_rng(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model, self.rule)

@@ -13,6 +13,7 @@ from distrcpi.compiler.simd import aligned, if_greater, load, splat, store
 from distrcpi.errors import InputError
 from distrcpi.lanes import WIDTH, Lanes
 from distrcpi.model import Model
+from distrcpi.policies import cache
 from distrcpi.policies.rules import Rule
 
 
@@ -65,6 +66,11 @@ class ScoredRule(Rule):
             raise InputError(f"The policy takes {self.n_features} features, but {model.name} has {model.n_features}.")
         if not 0 <= self.classes.min() <= self.classes.max() < model.n_actions:
             raise InputError(f"The policy has actions outside {model.name}'s 0 to {model.n_actions - 1}.")
+        if lanes.repeating and lanes.size <= cache.MAX_SIZE:
+            return cache.cached(lambda unseen: self._decide(model, unseen), lanes)
+        return self._decide(model, lanes)
+
+    def _decide(self, model: Model, lanes: Lanes) -> Routine:
         routines, features = model.observer(lanes)
         scores = aligned(len(self.classes), lanes.width)
         routines += [self.scorer.bind(features, scores), bind(_Choose(scores, self.classes, lanes.action))]

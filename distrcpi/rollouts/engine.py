@@ -43,6 +43,7 @@ class Engine:
     def __init__(self, model: Model, rule: Rule) -> None:
         self.model, self.rule = model, rule
         self.lanes = lanes = model.lanes(rule.width)
+        lanes.repeating = model.dtype.kind == "i"
         self.capacity = max(_QUEUE_NUMBERS // max(model.size, 4), 8 * lanes.width)
         self.queue, track = Queue(self.capacity, lanes), Track(lanes.width)
         refill, settle = bind(Refill(self.queue, lanes, track)), bind(Settle(self.queue, lanes, track))

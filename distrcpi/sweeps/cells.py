@@ -15,6 +15,8 @@ from distrcpi.rollouts.blocks import Recipe
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
 from distrcpi.training import pilot
+from distrcpi.training.candidates import columns_of
+from distrcpi.training.check import vetted
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import RolloutSet
 from distrcpi.training.evaluation import Score
@@ -41,19 +43,22 @@ class _Same:
 
 
 @functools.lru_cache(maxsize=4)
-def _prepared(grid: Grid, simulator: _Same, policy: _Same, discount: float | None) -> tuple[Dispatcher, Rule]:
+def _prepared(
+    grid: Grid, simulator: _Same, policy: _Same, discount: float | None, running: bool
+) -> tuple[Dispatcher, Rule]:
     model = as_model(simulator.value, discount)
+    model = vetted(model, InProcess()) if running else model
     return Dispatcher(model, InProcess()), as_rule(policy.value, model)
 
 
-def settings_of(grid: Grid, number: int) -> tuple[Dispatcher, Settings, dict[str, Any]]:
+def settings_of(grid: Grid, number: int, running: bool) -> tuple[Dispatcher, Settings, dict[str, Any]]:
     values = {name: choice.value for name, choice in grid.choices(number).items()}
-    work, rule = _prepared(grid, _Same(values["simulator"]), _Same(values["policy"]), values["discount"])
+    work, rule = _prepared(grid, _Same(values["simulator"]), _Same(values["policy"]), values["discount"], running)
     return work, resolve_settings(work.model, **{name: values[name] for name in CHECKS} | {"policy": rule}), values
 
 
 def run_cell(grid: Grid, number: int) -> dict[str, Any]:
-    work, settings, values = settings_of(grid, number)
+    work, settings, values = settings_of(grid, number, running=True)
     if values["measure"] == "labels":
         row = _labels(work, settings, values["truth"] or TRUTH)
     else:
@@ -100,14 +105,14 @@ def _ground_truth(
 
 def planned_rollouts(grid: Grid, number: int) -> float | None:
     """The most that a cell's budget allows, or None where the run chooses its own sizes."""
-    work, settings, values = settings_of(grid, number)
+    work, settings, values = settings_of(grid, number, running=False)
     if values["measure"] == "labels":
         return (settings.states or LABEL_STATES) * work.model.n_actions * (settings.budget or LABEL_BUDGET)
     if settings.budget is None or settings.iterations is None:
         return None
     return (
         (settings.states or pilot.scale_of(work.model).states)
-        * work.model.n_actions
+        * columns_of(work.model)
         * settings.budget
         * settings.iterations
     )

@@ -98,7 +98,7 @@ class TabularMDP:
         matrix = sparse.csr_array(
             (P if sparse.issparse(P) else np.asarray(P, float)).reshape(R.size, len(R)), dtype=float
         )
-        used = R != -np.inf if allowed is None else (R != -np.inf) & np.asarray(allowed, bool)
+        used = -np.inf != R if allowed is None else (-np.inf != R) & np.asarray(allowed, bool)
         ends = np.zeros(len(R), bool)
         ends[terminal if np.size(terminal) else []] = True
         if not used.all() and (stuck := ~ends & ~used.any(axis=1)).any():

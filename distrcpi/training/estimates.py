@@ -14,9 +14,10 @@ from distrcpi.errors import InputError
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
+from distrcpi.training.candidates import CANDIDATES, choices
 from distrcpi.training.dispatch import Dispatcher
 
-MAX_PAIRS = 200_000_000
+MAX_PAIRS = 100_000_000
 MAX_ROLLOUTS = 10**12
 
 
@@ -63,7 +64,7 @@ class QEstimates:
         """Marks the sampled actions that do not tie with the best."""
         return (self.regret > 0) & (self.count > 0)
 
-    @property
+    @cached_property
     def regret_stderr(self) -> np.ndarray:
         tally, count = self.tally, np.maximum(self.count, 1)
         own = np.where(self.count > 1, tally.squares / np.maximum(count - 1, 1) / count, np.inf)
@@ -101,20 +102,23 @@ class RolloutSet:
     draw: Callable[[int, int], np.ndarray] | None = None
     """Gives so many further states, after so many, for rules that replace decided ones."""
     on_rollouts: Callable[[float], Any] = lambda share: None
+    subset: bool = False
+    """Whether each state tries only some candidates among the actions."""
 
     def estimate(self, allocator: Allocator, budget: float) -> QEstimates:
         model, recipe = self.work.model, self.recipe
-        require_size(len(self.states), model.n_actions, budget)
-        self._actions = np.arange(model.n_actions)[None]
+        require_size(len(self.states), CANDIDATES if self.subset else model.n_actions, budget)
+        self._actions, allowed = self._choices(self.states)
         rng = generator(recipe.seed, "allocator", recipe.iteration)
-        allowed, replaceable = model.allowed(self.states), self.draw is not None
+        replaceable = self.draw is not None
         tally = Tally(allowed, budget, rng, paired=recipe.paired, weight=self.weight, replaceable=replaceable)
         self._limit = max(tally.limit, 1)
         allocate(allocator, tally, self)
         return QEstimates(self.states, self._actions, tally)
 
     def fill(self, order: Order, each: bool) -> Iterator[np.ndarray]:
-        blocks, start = Blocks(*order), 0
+        action = self._actions[order.state, order.column] if self.subset else order.column
+        blocks, start = Blocks(order.state, action, order.first, order.length), 0
         for rows in self.work.blocks(self.rule, self.recipe, self.states, blocks, each):
             self.on_rollouts((len(rows) if each else order.length[start : start + len(rows)].sum()) / self._limit)
             start += len(rows)
@@ -125,7 +129,13 @@ class RolloutSet:
             raise InputError("These states cannot be replaced: ask for fresh ones only if tally.replaceable.")
         more = self.draw(count, len(self.states))
         self.states = np.concatenate([self.states, more])
-        return self.work.model.allowed(more)
+        actions, allowed = self._choices(more)
+        self._actions = np.concatenate([self._actions, actions]) if self.subset else actions
+        return allowed
+
+    def _choices(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rng = generator(self.recipe.seed, "candidates", self.recipe.iteration, len(self.states))
+        return choices(self.work.model, self.rule, states, rng, subset=self.subset)
 
 
 def require_size(states: int, actions: int, budget: float) -> None:

@@ -17,18 +17,14 @@ from distrcpi.learning.labels import TIE_WEIGHT
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator, key_of
-from distrcpi.rollouts.blocks import Recipe
-from distrcpi.simulator import defines
 from distrcpi.training import pilot
 from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.estimates import QEstimates, RolloutSet
+from distrcpi.training.estimates import QEstimates
 from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
 from distrcpi.training.journal import Journal, Record
+from distrcpi.training.plan import Planner
 from distrcpi.training.settings import Settings
-from distrcpi.training.states import distinct, exploring, visited_states
 
-MAX_ITERATIONS, MAX_STALLS = 30, 3
-"""Where a run ends, unless it is told how many iterations to do."""
 _WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 
 
@@ -46,7 +42,7 @@ class Trainer:
     def __init__(self, settings: Settings, work: Dispatcher, journal: Journal, listener: Listener) -> None:
         self.settings, self.work, self.journal, self.listener = settings, work, journal, listener
         self.model, self.scale = settings.model, pilot.scale_of(settings.model)
-        self.arena = Arena(work, key_of(settings.seed, "selection"))
+        self.planner, self.arena = Planner(settings, work), Arena(work, key_of(settings.seed, "selection"))
 
     def run(self) -> list[Record]:
         """The records of all iterations, those already in the journal included."""
@@ -55,7 +51,7 @@ class Trainer:
             self.journal.begin(self._scored(0, self.settings.start))
         done = 0
         self.listener.iteration(records[0], resumed=stored > 0)
-        while not self._finished(records[done]):
+        while not self.planner.finished(records[: done + 1]):
             done += 1
             if done == len(records):
                 self._iterate(records[-1])
@@ -64,7 +60,8 @@ class Trainer:
 
     def _iterate(self, last: Record) -> None:
         k, rule, started = last.iteration + 1, self.journal.rule(last.current), time.perf_counter()
-        q, sizes = self._estimate(k, rule, last)
+        rollouts, budget = self.planner.next_set(self.journal.records, rule, self.listener.rollouts)
+        q = rollouts.estimate(self.settings.allocator, budget)
         evidence = self._evidence(k, rule, q)
         estimated = time.perf_counter()
         candidate = self._fit(k, rule, self._with_earlier(evidence, last))
@@ -72,63 +69,16 @@ class Trainer:
         record = self._judge(k, candidate, last, q.steps)
         times = {"time_rollouts": estimated - started, "time_fit": fitted - estimated}
         times["time_evaluate"] = time.perf_counter() - fitted
-        record = replace(record, rolled_out=last.current, **sizes, **self._diagnose(q, candidate or rule), **times)
+        sizes = {"rolled_out": last.current, "budget": budget, "horizon": rollouts.recipe.horizon}
+        record = replace(record, **sizes, **self._diagnose(q, candidate or rule), **times)
         self.journal.add(record, candidate, evidence, q)
-
-    def _finished(self, last: Record) -> bool:
-        if self.settings.iterations is not None:
-            return last.iteration >= self.settings.iterations
-        best = self.journal.records[last.best]
-        if self.model.goal is not None and self.model.goal <= best.score_low == best.score_high:
-            return True
-        return last.iteration >= MAX_ITERATIONS or last.stalls >= MAX_STALLS
-
-    def _estimate(self, k: int, rule: Rule, last: Record) -> tuple[QEstimates, dict[str, Any]]:
-        settings, model = self.settings, self.model
-        length = self.journal.records[last.current].episode_steps
-        states, weight = self._rollout_states(k, rule, length)
-        recipe = Recipe(settings.seed, k, settings.horizon or last.horizon, model.discount, settings.paired)
-        if settings.horizon is None:
-            recipe = recipe._replace(horizon=self._horizon(rule, recipe, states, length))
-        steps = self.scale.steps * 2 ** min(last.stalls, MAX_STALLS - 1)
-        budget = settings.budget or pilot.default_budget(
-            steps, model.allowed(states).sum(), min(length, recipe.horizon)
-        )
-
-        def more(count: int, after: int) -> np.ndarray:
-            return self._draw(rule, count, key_of(settings.seed, "fresh", k, after), length)
-
-        draw = more if settings.given_states is None else None
-        rollouts = RolloutSet(self.work, rule, recipe, states, weight, draw, self.listener.rollouts)
-        q = rollouts.estimate(settings.allocator, budget)
-        spent = {"rollouts": q.rollouts, "steps": q.steps, "look_ahead": q.look_ahead}
-        return q, {"states": int(q.count.any(axis=1).sum()), "budget": budget, "horizon": recipe.horizon, **spent}
-
-    def _horizon(self, rule: Rule, recipe: Recipe, states: np.ndarray, length: float) -> int:
-        if self.journal.records[0].episode_steps < self.model.max_steps or length < self.model.max_steps:
-            return pilot.longest_horizon(self.model)
-        return pilot.sufficient_horizon(self.work, rule, recipe, states)
-
-    def _rollout_states(self, k: int, rule: Rule, length: float) -> tuple[np.ndarray, np.ndarray]:
-        settings = self.settings
-        if settings.given_states is not None:
-            return settings.given_states, np.ones(len(settings.given_states))
-        if settings.sampling == "fixed":
-            k, rule, length = 1, settings.start, self.journal.records[0].episode_steps
-        return distinct(
-            self._draw(rule, settings.states or self.scale.states, key_of(settings.seed, "states", k), length)
-        )
-
-    def _draw(self, rule: Rule, count: int, key: int, length: float) -> np.ndarray:
-        if self.settings.sampling != "visited" and defines(self.model.simulator, "sample_state"):
-            return self.model.draw(key, 0, count, spread=True)
-        return visited_states(self.work, rule if self.settings.textbook else exploring(rule), count, key, length)
 
     def _evidence(self, k: int, rule: Rule, q: QEstimates) -> Evidence:
         current = self._actions(rule, q) if rule.deterministic else np.full(len(q.states), -1)
-        features = self.model.features(q.states)
+        # A state drawn n times matters n times as much, but its label is no surer, so it gets weight in between.
+        features, weight = self.model.features(q.states), np.sqrt(q.tally.weight)
         evidence = Evidence(
-            features, q.actions, q.regret, q.regret_stderr, q.count, current, q.tally.weight, q.behind.any(axis=1)
+            features, q.actions, q.regret, q.regret_stderr, q.count, current, weight, q.behind.any(axis=1)
         )
         return evidence.capped(generator(self.settings.seed, "cap", k))
 
@@ -144,16 +94,23 @@ class Trainer:
         return joined.capped(generator(self.settings.seed, "pool", last.iteration))
 
     def _fit(self, k: int, rule: Rule, evidence: Evidence) -> Rule | None:
+        """None if there is nothing to learn from."""
         settings, rng = self.settings, generator(self.settings.seed, "fit", k)
-        if evidence.informative.any():
-            narrowed = evidence.narrowed(evidence.cover(rng))
-            examples = settings.labels.examples(narrowed, rng, 0.0 if settings.textbook else TIE_WEIGHT)
-            if self.model.hides_mask and not examples.regression:  # so it learns to shun barred actions unasked
-                examples = replace(examples, known=np.ones_like(examples.known))
-            if len(examples.weight):
-                with watchdog.watching(0):
-                    return settings.learner.fit(examples, None if settings.textbook else rule, rng)
-        return None
+        if not evidence.informative.any():
+            return None
+        described = self.model.action_features if settings.learner.scores_pairs else None
+        evidence = evidence.narrowed(evidence.cover(rng)) if described is None else evidence
+        examples = settings.labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
+        gap, error = evidence.runners_up()
+        examples = replace(examples, rollouts=int(evidence.count.sum()), noise=error / gap, action_features=described)
+        if self.model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
+            examples = replace(examples, known=np.ones_like(examples.known))
+        with watchdog.watching(0):
+            return (
+                settings.learner.fit(examples, None if settings.textbook else rule, rng)
+                if len(examples.weight)
+                else None
+            )
 
     def _judge(self, k: int, candidate: Rule | None, last: Record, steps: int) -> Record:
         """Score the candidate, and decide which policy is the best and which is rolled out next."""
@@ -190,13 +147,17 @@ class Trainer:
         return Record(k, score.mean, score.low, score.high, float(played[:, 1].mean()), len(played))
 
     def _diagnose(self, q: QEstimates, rule: Rule) -> dict[str, Any]:
-        """Tell label noise from classifier error."""
+        """What was spent, and figures that tell label noise from classifier error."""
         seen, weight = q.count.any(axis=1), q.tally.weight
         behind = q.behind
         doubtful = (behind & (q.regret < 2 * q.regret_stderr)).any(axis=1)
         chosen = np.where(q.actions == self._actions(rule, q)[:, None], q.regret, np.inf).min(axis=1)
         known = np.isfinite(chosen)
         return {
+            "states": int(seen.sum()),
+            "rollouts": q.rollouts,
+            "steps": q.steps,
+            "look_ahead": q.look_ahead,
             "tied": float((seen & ~behind.any(axis=1)).sum() / max(seen.sum(), 1)),
             "label_noise": float(doubtful.sum() / max(seen.sum(), 1)),
             "fit_regret": float(np.average(chosen[known], weights=weight[known])) if known.any() else 0.0,

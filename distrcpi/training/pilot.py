@@ -13,6 +13,7 @@ from distrcpi.model import Model
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
+from distrcpi.training.candidates import MANY_ACTIONS, choices, columns_of
 from distrcpi.training.dispatch import Dispatcher
 
 _SHORTEST = 10
@@ -28,7 +29,7 @@ class Scale(NamedTuple):
 
 def scale_of(model: Model) -> Scale:
     if not model.compiles:
-        return Scale(3e4, 200, 16, 8)
+        return Scale(8e4, 1000, 16, 8)
     # Integer states repeat, so their rollouts merge and their decisions are cached.
     return Scale(4e7, 2000, 128, 32) if model.dtype.kind == "i" else Scale(4e6, 1000, 128, 32)
 
@@ -43,6 +44,11 @@ def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
     return min(max(steps, 2 * _SHORTEST), max(10 * model.max_steps, 1000))
 
 
+def episodic_horizon(model: Model, stalls: int) -> int:
+    """Where steps are dear, rollouts look 1/(1 − γ) ahead at first, and twice as far after each stall."""
+    return longest_horizon(model, 0.01 if model.compiles else max(0.37**2**stalls, 0.01))
+
+
 def episodes_for(steps: float, length: float) -> int:
     return int(np.clip(steps / length, 20, 20_000))
 
@@ -51,23 +57,30 @@ def default_episodes(model: Model) -> int:
     return max(episodes_for(scale_of(model).steps / 2, model.max_steps), 100)
 
 
-def default_budget(steps: float, pairs: int, length: float) -> float:
-    return float(np.clip(round(steps / (pairs * length)), 2, 20_000))
+def default_states(model: Model, steps: float, length: float) -> int:
+    """Where steps are dear, they do most good as single rollouts in many states."""
+    most, each = scale_of(model).states, columns_of(model) * min(length, episodic_horizon(model, 0))
+    return most if model.compiles else int(np.clip(steps / each, 100, most))
+
+
+def default_budget(model: Model, affordable: float) -> float:
+    return float(np.clip(round(affordable), 2 if model.compiles else 1, 20_000))
 
 
 def sufficient_horizon(work: Dispatcher, rule: Rule, recipe: Recipe, states: np.ndarray) -> int:
-    """For a task that never ends: twice the horizon beyond which the first action has no measurable effect.
+    """For a task that never ends: the horizon whose last two doublings changed nothing that can be measured.
 
-    It compares two actions in a few states, at horizons that double from half of the recipe's.
+    It compares two actions in a few states, at horizons that double from a quarter of the recipe's.
     """
     model, scale, longest = work.model, scale_of(work.model), longest_horizon(work.model)
     rng = generator(recipe.seed, "probe", recipe.iteration)
     states = states[rng.permutation(len(states))[: scale.probe_states]]
-    allowed = model.allowed(states)
+    actions, allowed = choices(model, rule, states, rng, subset=model.n_actions > MANY_ACTIONS)
     state = np.flatnonzero(allowed.sum(axis=1) > 1).repeat(2)
     if not len(state):
-        return min(max(recipe.horizon, 2 * _SHORTEST), longest)
-    action = np.argsort(-rng.random(allowed.shape) * allowed, axis=1)[state[::2], :2].ravel()
+        return min(max(recipe.horizon, 4 * _SHORTEST), longest)
+    column = np.argsort(-rng.random(allowed.shape) * allowed, axis=1)[state[::2], :2].ravel()
+    action = np.broadcast_to(actions, allowed.shape)[state, column]
     blocks = Blocks(state, action, np.zeros_like(state), np.full_like(state, scale.probe_replicates))
 
     def differences(horizon: int) -> np.ndarray:
@@ -75,13 +88,12 @@ def sufficient_horizon(work: Dispatcher, rule: Rule, recipe: Recipe, states: np.
         returns = np.concatenate(list(work.blocks(rule, probe, states, blocks, each=True)))[:, 0]
         return np.diff(returns.reshape(-1, 2, scale.probe_replicates), axis=1)[:, 0]
 
-    horizon = max(recipe.horizon // 2, _SHORTEST)
+    horizon, quiet = max(recipe.horizon // 4, _SHORTEST), 0
     short = differences(horizon)
-    while (horizon := 2 * horizon) < longest:
-        long = differences(horizon)
-        (signal, doubt), (change, noise) = _systematic(long), _systematic(long - short)
-        if signal > 2 * doubt and change <= max(1e-4 * signal, 2 * noise):
-            break
+    while quiet < 2 and horizon < longest:
+        long = differences(horizon := min(2 * horizon, longest))
+        change, noise = _systematic(long - short)
+        quiet = quiet + 1 if long.any() and change <= max(1e-4 * _systematic(long)[0], 3 * noise) else 0
         short = long
     return min(horizon, longest)
 

@@ -21,6 +21,7 @@ from distrcpi.simulator import defines
 from distrcpi.simulators.loading import describe
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.storage.files import NUMERICS, plain
+from distrcpi.training.candidates import columns_of
 from distrcpi.training.estimates import require_size
 
 SAMPLINGS = ("fixed", "redrawn", "visited")
@@ -108,12 +109,12 @@ def resolve_settings(model: Model, **given: Any) -> Settings:
     textbook, states = chosen.get("textbook", False), chosen.get("states")
     learner = chosen.get("learner") or as_learner(_default_learner(model, textbook))
     regresses = getattr(learner, "regresses", None)
-    labels = chosen.get("labels") or as_labels("regression" if regresses else "argmax" if textbook else "soft")
+    labels = chosen.get("labels") or as_labels(_default_labels(regresses, textbook))
     if regresses not in (None, labels.regression):
         raise InputError('labels="regression" needs a regressor as the learner, and the other labels a classifier.')
     listed = model.as_states(states) if np.ndim(states) else None  # type: ignore[arg-type]
     count = states if listed is None else CHECKS["states"](len(listed))
-    require_size(count or 1, model.n_actions, chosen.get("budget", 1))
+    require_size(count or 1, columns_of(model), chosen.get("budget", 1))
     return Settings(
         model=model,
         start=as_rule(chosen.get("policy"), model),
@@ -136,6 +137,13 @@ def _default_learner(model: Model, textbook: bool) -> Any:
     if isinstance(model.simulator, TableSimulator):
         return TableLearner(model.simulator.n_states)
     return "network:hidden=10" if textbook else "network"
+
+
+def _default_labels(regresses: bool | None, textbook: bool) -> str:
+    if regresses or textbook:
+        return "regression" if regresses else "argmax"
+    # An estimator gets a row for each action, and many resample rows, which very soft labels do not survive.
+    return "soft" if regresses is None else "soft:temperature=0.5"
 
 
 def _sampling(model: Model, sampling: str | None, fixed: bool) -> str:

@@ -3,7 +3,7 @@
 import logging
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from distrcpi.executors.base import Executor
 from distrcpi.policies.policy import Policy
 from distrcpi.simulators.loading import as_model
 from distrcpi.storage.files import holding
+from distrcpi.training.check import vetted
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Score
 from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
@@ -105,7 +106,8 @@ def train(
         if out is not None:
             stack.enter_context(holding(Path(out), MANIFEST))
             journal = RunFolder(Path(out), settings)
-        result = run(settings, stack.enter_context(open_executor(workers, ray, timeout)), journal, progress)
+        executor = stack.enter_context(open_executor(workers, ray, timeout))
+        result = run(replace(settings, model=vetted(settings.model, executor)), executor, journal, progress)
     if advice := _advice(result.records):
         logging.getLogger("distrcpi").warning(advice)
     return result

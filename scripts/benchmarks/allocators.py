@@ -6,9 +6,9 @@ budget 50, with the policy compiled, relative to uniform; Ray's exclude its star
 from functools import partial
 
 import numpy as np
+from benchmarks.timing import timed
 
 import distrcpi
-from benchmarks.timing import timed
 from distrcpi.allocators import ALLOCATORS
 from distrcpi.executors import open_executor
 from distrcpi.policies.rules import FunctionRule

@@ -6,10 +6,10 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+from benchmarks.timing import timed
 from scipy import sparse
 
 import distrcpi
-from benchmarks.timing import timed
 
 S, A, SUCCESSORS, DISCOUNT = 100_000, 10, 10, 0.99
 

@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import distrcpi
 from distrcpi.model import Model
@@ -19,6 +26,11 @@ LOWERED = [
     *(MLPClassifier((7, 5), kind, max_iter=30, random_state=0) for kind in ("relu", "tanh", "logistic", "identity")),
     LogisticRegression(),
     RidgeClassifier(),
+    DecisionTreeClassifier(random_state=0),
+    RandomForestClassifier(15, random_state=0),
+    ExtraTreesClassifier(10, max_depth=6, random_state=0),
+    HistGradientBoostingClassifier(max_iter=15),
+    SVC(C=30),
 ]
 FOREIGN = [
     KNeighborsClassifier(),

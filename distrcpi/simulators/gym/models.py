@@ -140,6 +140,8 @@ class EnvModel(Model):
     A negative handle counts into the loaded snapshots, and a positive one names a living copy.
     """
 
+    verified = True
+
     def _measure(self) -> None:
         simulator = self.simulator
         self.name = simulator.origin["name"]

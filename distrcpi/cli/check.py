@@ -1,0 +1,12 @@
+"""`distrcpi check`."""
+
+from dataclasses import asdict
+
+import distrcpi
+from distrcpi.cli import options
+
+
+def check(simulator: options.Simulator, parameters: options.Set = None, as_json: options.Json = False) -> None:
+    """Look for faults in a simulator, and measure its speed."""
+    found = distrcpi.check(options.simulator(simulator, parameters))
+    options.show(as_json, asdict(found), found)

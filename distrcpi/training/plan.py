@@ -1,0 +1,77 @@
+"""Each iteration's rollout set and sizes, and when the run ends. All follow from the settings and the history."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from distrcpi.allocators.auto import Auto
+from distrcpi.policies.rules import Rule
+from distrcpi.randomness import key_of
+from distrcpi.rollouts.blocks import Recipe
+from distrcpi.simulator import defines
+from distrcpi.training import pilot
+from distrcpi.training.candidates import MANY_ACTIONS, columns_of
+from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.estimates import RolloutSet
+from distrcpi.training.journal import Record
+from distrcpi.training.settings import Settings
+from distrcpi.training.states import distinct, exploring, visited_states
+
+MAX_ITERATIONS, MAX_STALLS = 30, 3
+
+
+class Planner:
+    def __init__(self, settings: Settings, work: Dispatcher) -> None:
+        self.settings, self.work, self.model = settings, work, settings.model
+        self.scale, self.subset = pilot.scale_of(self.model), self.model.n_actions > MANY_ACTIONS
+        self.ramps = (
+            isinstance(settings.allocator, Auto) and settings.iterations is None and settings.budget is not None
+        )
+        """Whether the given sizes are a ceiling, kept for when the default ones have stopped helping."""
+
+    def finished(self, history: list[Record]) -> bool:
+        last, best = history[-1], history[history[-1].best]
+        if self.settings.iterations is not None:
+            return last.iteration >= self.settings.iterations
+        solved = self.model.goal is not None and self.model.goal <= best.score_low == best.score_high
+        return solved or last.iteration >= MAX_ITERATIONS or last.stalls >= MAX_STALLS - self.ramps
+
+    def next_set(
+        self, history: list[Record], rule: Rule, on_rollouts: Callable[[float], None]
+    ) -> tuple[RolloutSet, float]:
+        """The rollout set of the iteration after `history`, and its budget."""
+        settings, last = self.settings, history[-1]
+        k, length = last.iteration + 1, history[last.current].episode_steps
+        steps, sparing = self.scale.steps * 2 ** min(last.stalls, MAX_STALLS - 1), self.ramps and not last.stalls
+        states, weight = self._states(history, rule, steps, sparing)
+        recipe = Recipe(settings.seed, k, settings.horizon or last.horizon, self.model.discount, settings.paired)
+        recipe = recipe._replace(horizon=settings.horizon or self._horizon(history, rule, recipe, states))
+        pairs = len(states) * columns_of(self.model) if self.subset else self.model.allowed(states).sum()
+        usual = pilot.default_budget(self.model, steps / (pairs * min(length, recipe.horizon)))
+
+        def more(count: int, after: int) -> np.ndarray:
+            return self._draw(rule, count, key_of(settings.seed, "fresh", k, after), length)
+
+        draw, budget = more if settings.given_states is None else None, settings.budget or usual
+        rollouts = RolloutSet(self.work, rule, recipe, states, weight, draw, on_rollouts, self.subset)
+        return rollouts, min(budget, usual) if sparing else budget
+
+    def _horizon(self, history: list[Record], rule: Rule, recipe: Recipe, states: np.ndarray) -> int:
+        if min(record.episode_steps for record in history) < self.model.max_steps:
+            return pilot.episodic_horizon(self.model, history[-1].stalls)
+        return pilot.sufficient_horizon(self.work, rule, recipe, states)
+
+    def _states(self, history: list[Record], rule: Rule, steps: float, sparing: bool) -> tuple[np.ndarray, np.ndarray]:
+        settings, k, length = self.settings, len(history), history[history[-1].current].episode_steps
+        if settings.given_states is not None:
+            return settings.given_states, np.ones(len(settings.given_states))
+        if settings.sampling == "fixed":
+            k, rule, length, steps, sparing = 1, settings.start, history[0].episode_steps, self.scale.steps, False
+        usual = pilot.default_states(self.model, steps, length)
+        count = min(settings.states or usual, usual) if sparing else settings.states or usual
+        return distinct(self._draw(rule, count, key_of(settings.seed, "states", k), length))
+
+    def _draw(self, rule: Rule, count: int, key: int, length: float) -> np.ndarray:
+        if self.settings.sampling != "visited" and defines(self.model.simulator, "sample_state"):
+            return self.model.draw(key, 0, count, spread=True)
+        return visited_states(self.work, rule if self.settings.textbook else exploring(rule), count, key, length)
