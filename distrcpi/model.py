@@ -4,6 +4,7 @@ import copy
 import logging
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -70,7 +71,7 @@ class Model:
         if len({len(state) for state in states}) != 1:
             raise SimulatorError(f"{self.name} must define reset, and all of its states must have one length.")
         self.size = whole("The length of a state", len(states[0]), 1, MAX_STATE_SIZE)
-        self.dtype = np.dtype(np.float64 if any(state.dtype.kind == "f" for state in states) else np.int64)
+        self.dtype: np.dtype = np.dtype(np.float64 if any(state.dtype.kind == "f" for state in states) else np.int64)
         first = states[0].astype(self.dtype)
         self.n_features = len(_vector("features", self.simulator.features(first))) if self.has_features else self.size
 
@@ -106,6 +107,10 @@ class Model:
     def mask(self) -> Any:
         """An object with an `allowed(state, action)` method."""
         return self.simulator if self.masked else _Unmasked()
+
+    def running(self) -> AbstractContextManager:
+        """Surrounds a stretch of steps."""
+        return nullcontext()
 
     def stepper(self, lanes: Lanes) -> Routine:
         """Takes each lane's action, and fills in its reward and `done`."""

@@ -67,7 +67,8 @@ def short(options: argparse.Namespace) -> None:
             flush=True,
         )
     print(
-        f"mean gap {np.mean(rows, axis=0)[0]:.4f}%, worst {max(rows)[0]:.4f}%, mean time {np.mean(rows, axis=0)[1]:.1f} s"
+        f"mean gap {np.mean(rows, axis=0)[0]:.4f}%, worst {max(rows)[0]:.4f}%, "
+        f"mean time {np.mean(rows, axis=0)[1]:.1f} s"
     )
 
 

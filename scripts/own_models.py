@@ -91,6 +91,6 @@ if __name__ == "__main__":
         result = distrcpi.train(model, seed=seed)
         seconds, gap = time.perf_counter() - start, optimality_gap(model, result.policy)
         print(
-            f"{type(model).__name__}: gap {gap.percent:.4f}% after {len(result.records) - 1} iterations, {seconds:.0f} s",
+            f"{type(model).__name__}: gap {gap.percent:.4f}% in {seconds:.0f} s",
             flush=True,
         )

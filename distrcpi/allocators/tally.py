@@ -30,7 +30,7 @@ class Tally:
         """How much each state matters: how often it was drawn."""
         self.luck = rng.random(allowed.shape, np.float32)
         """Breaks ties: the luckier wins."""
-        self.count = np.zeros(allowed.shape, np.int64)
+        self.count: np.ndarray = np.zeros(allowed.shape, np.int64)
         self.total = np.zeros(allowed.shape)
         self.squares = np.zeros(allowed.shape)
         """The sum of squared deviations from the mean."""

@@ -51,6 +51,7 @@ def sweep(
 
 
 def _plan_text(plan: dict[str, Any]) -> str:
-    text = "{cells:,} cells: {stored:,} stored, {to_run:,} to run.\nAt most {rollouts:,} rollouts; {largest_cell:,} in the largest cell."
+    text = "{cells:,} cells: {stored:,} stored, {to_run:,} to run.\n"
+    text += "At most {rollouts:,} rollouts; {largest_cell:,} in the largest cell."
     more = "\n{self_sizing:,} more cells choose their own budget or iterations, and are not in that cost."
     return (text + more * bool(plan["self_sizing"])).format(**plan)

@@ -1,7 +1,7 @@
 """`distrcpi train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,7 +40,13 @@ def train(
     from distrcpi.simulators.loading import as_model
 
     chosen = options.simulator(simulator, parameters)
-    settings = {"allocator": allocator, "labels": labels, "learner": learner, "policy": policy, "states": states}
+    settings: dict[str, Any] = {
+        "allocator": allocator,
+        "labels": labels,
+        "learner": learner,
+        "policy": policy,
+        "states": states,
+    }
     settings |= {"sampling": sampling, "budget": budget, "horizon": horizon, "discount": discount}
     settings |= {"paired": paired, "textbook": textbook, "seed": seed}
     out = out or _default_folder(as_model(chosen).simulator, settings)

@@ -61,7 +61,7 @@ def translate(function: FunctionType) -> Any:
     if digest not in _translated:
         code = function.__code__
         cells = {name: CellType() for name in code.co_freevars}
-        scope = {"__name__": __name__}  # numba imports this module when it loads cached code
+        scope: dict[str, Any] = {"__name__": __name__}  # numba imports this module when it loads cached code
         copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells.values()))
         ours = package_of(function.__module__) == "distrcpi" and ".simulators." not in function.__module__
         _translated[digest] = _inlined(copy, digest, boundscheck=not ours)

@@ -53,7 +53,7 @@ class Packed:
 
         An object that is passed to others' code lists the methods for that code in `compiled_methods`.
         """
-        start, methods, values = len(self._words), {}, {}
+        start, methods, values = len(self._words), dict[str, Any](), dict[str, Any]()
         present, pending = set(dir(obj)), {*names, *getattr(type(obj), "compiled_methods", ())}
         while pending := (pending & present) - methods.keys() - values.keys():
             name = pending.pop()
@@ -70,7 +70,7 @@ class Packed:
             at = len(self._words) - start
             if (kind := self._pack(values[name], names, depth)) is not None:
                 fields[name] = kind, at
-        return View(type(obj).__name__, fields, dict(sorted(methods.items())))  # type: ignore[arg-type]
+        return View(type(obj).__name__, fields, dict(sorted(methods.items())))
 
     def _pack(self, value: Any, names: frozenset[str], depth: int) -> Any:
         """Append a value's words and return its type, or None if compiled code cannot use it."""

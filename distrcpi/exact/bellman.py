@@ -136,7 +136,7 @@ def _gather(
 def linear_solve(
     matrix: sparse.csr_array, discount: float, average: bool, right: np.ndarray, accuracy: float
 ) -> np.ndarray:
-    """x with (I − γP)x = `right`, to a residual of `accuracy` times it. Under average reward, x[0] is added on the left.
+    """x with (I − γP)x = `right`, to a residual of `accuracy` times it. Average reward adds x[0] on the left.
 
     Small or narrow systems are factorised. Others, whose factors can fill in, go to BiCGSTAB, and are
     factorised only if that fails, as it does on long paths.

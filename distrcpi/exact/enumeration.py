@@ -34,9 +34,8 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
         raise InputError(f"No action is allowed in state {states[stuck.argmax()]}.")
     if not np.isfinite(found.reward[:rows]).all():
         row = np.isfinite(found.reward[:rows]).argmin()
-        raise InputError(
-            f"The reward of state {states[np.searchsorted(first, row, 'right') - 1]}, action {found.action[row]} is not finite."
-        )
+        state = states[np.searchsorted(first, row, "right") - 1]
+        raise InputError(f"The reward of state {state}, action {found.action[row]} is not finite.")
     tables = first, found.action[:rows], matrix, found.reward[:rows], np.pad(start, (0, n - len(start)))
     ends = bool(row_sums(matrix).min() < 1 - 1e-13)
     return TabularMDP(*tables, states, range(model.n_actions), model.discount, model.average_reward, ends)  # type: ignore[arg-type]

@@ -54,7 +54,7 @@ def iterate(mdp: TabularMDP, method: str, tolerance: float, rows: np.ndarray | N
         best, rows = backup(mdp, values, discount, rows, 8 * noise, ceilings.moved_to(values, discount, ends))
         low, high = _extremes(best - values, ends)
         bound = reach * (high - low) / 2 + (reach + 1) * noise
-        trace(step, *((values, before) if method == "policy-iteration" else (best, rows)))  # type: ignore[arg-type]
+        trace(step, *((values, before) if method == "policy-iteration" else (best, rows)))
         record, record_at = (bound, step) if bound < 0.999 * record else (record, record_at)
         stuck = step - record_at > (
             100 + min(2 * mdp.n_states, 10_000) + (method == "value-iteration") * min(10 * reach, 1e5)
@@ -100,7 +100,7 @@ def _evaluate(
 def _why_stuck(average: bool, low: float, high: float) -> str:
     if average:
         return (
-            f"The long-run average depends on where the model starts (it lies between {low:.6g} and {high:.6g}), as some "
+            f"The long-run average depends on where the model starts (between {low:.6g} and {high:.6g}), as some "
             "states cannot reach others. Solve each part on its own, or use a discount."
         )
     return "The values have stopped converging. Try another method, or a larger tolerance."

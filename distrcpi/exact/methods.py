@@ -184,5 +184,5 @@ def _restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> Tabula
         transitions=sparse.csr_array(mdp.transitions[taken][:, states]),
         rewards=mdp.rewards[taken],
         start=mdp.start[states],
-        states=names,  # type: ignore[arg-type]
+        states=names,
     )

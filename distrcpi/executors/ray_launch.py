@@ -40,7 +40,7 @@ def quiet(*, loopback: bool, token: str | None = None) -> Iterator[None]:
     with ExitStack() as stack:
         import ray  # noqa: F401 (before the settings, so that none of them outlives the block)
         from ray._private import node, ray_constants
-        from ray._raylet import AuthenticationTokenLoader, Config
+        from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
         stack.enter_context(mock.patch.dict(os.environ, settings))
         # patch.object raises if a later Ray no longer has the attribute.

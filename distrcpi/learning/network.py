@@ -47,7 +47,7 @@ class NetworkLearner(Learner):
         return self.steps or int(np.clip(200 * (examples.rollouts / 1e6) ** 0.5, 100, 500))
 
     def penalty_for(self, examples: Examples) -> float:
-        """Weight decay as a Gaussian prior: the labels' noise variance over their number. It averages noise over states."""
+        """Weight decay as a Gaussian prior: the labels' noise variance over their number."""
         if self.penalty is not None:
             return self.penalty
         return min(float(np.clip(examples.noise, _NOISE[0], _NOISE[1])) ** 2 / len(examples.weight), _MOST_PENALTY)

@@ -42,7 +42,7 @@ def fit_pairs(learner: Any, examples: Examples, previous: Rule | None, rng: np.r
         Stack(tower, descriptions[tried]),
         Loss(examples),
     )
-    starts = np.arange(0, place.size + 1, place.shape[1])
+    starts = np.arange(0, place.size + 1, examples.actions.shape[1])
 
     def objective() -> tuple[float, Layers]:
         left, right = states.forward().T.copy(), actions.forward().T.copy()

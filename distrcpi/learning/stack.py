@@ -97,7 +97,7 @@ def minimise(objective: Any, layers: Layers, steps: int, penalty: float) -> None
 
     def assign(flat: np.ndarray) -> None:
         for layer, values in zip(layers, np.split(flat, np.cumsum([x.size for x in layers[:-1]])), strict=True):
-            layer.flat = values
+            layer[:] = values.reshape(layer.shape)
 
     def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
         assign(flat)

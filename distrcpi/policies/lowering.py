@@ -88,14 +88,18 @@ def _perceptron(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | N
     return Network(shift, 1 / spread, weights, biases, "tanh" if activation == "logistic" else activation)
 
 
-def _joined(parts: list[tuple[np.ndarray, ...]], **rest: Any) -> Trees:
+def _joined(parts: list[Any], **rest: Any) -> Trees:
     """From each tree's (feature, threshold, children, values), in which a leaf's children are at most 0."""
     roots = np.cumsum([0, *(len(part[0]) for part in parts[:-1])])
     children = [
         np.where(part[2] > 0, part[2].astype(np.int64) + root, 0) for part, root in zip(parts, roots, strict=True)
     ]
     feature, threshold, _, values = map(np.concatenate, zip(*parts, strict=True))
-    nodes = {"feature": feature.clip(0).astype(np.int64), "threshold": threshold, "children": np.concatenate(children)}
+    nodes: dict[str, Any] = {
+        "feature": feature.clip(0).astype(np.int64),
+        "threshold": threshold,
+        "children": np.concatenate(children),
+    }
     return Trees(roots=roots, values=values, **nodes, **rest)
 
 

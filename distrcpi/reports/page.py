@@ -51,13 +51,13 @@ class Page:
             yield [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
             figure.savefig(image := io.BytesIO(), format="png", dpi=100)
         self._images[f"{name}.png"] = image.getvalue()
-        self._parts.append(
-            f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
-        )
+        encoded = base64.b64encode(image.getvalue()).decode()
+        self._parts.append(f'<img alt="{escape(caption)}" src="data:image/png;base64,{encoded}">')
         self.text(caption)
 
     def write(self) -> Path:
-        head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(self.title)}</title>'
+        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        head += f"<title>{escape(self.title)}</title>"
         html = f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style><h1>{escape(self.title)}</h1>'
         self._folder.mkdir(exist_ok=True)
         for name, content in (self._images | {"index.html": "\n".join([html, *self._parts]).encode()}).items():

@@ -84,11 +84,11 @@ def _policy_map(page: Page, run: StoredRun, simulator: Any) -> None:
         visited = None if hasattr(model.simulator, "sample_state") else policy
         rows = model.load(sample_states(source, 6000 if model.compiles else 600, visited))
     actions = policy.indices(rows)
-    few = actions.max() < 10
+    colours: dict[str, Any] = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5} if actions.max() < 10 else {}
     with page.figure("policy-map", "The action taken in sampled states, over the first two numbers of the state.") as (
         plot,
     ):
-        _scatter(plot, rows, actions, "action", **({"cmap": "tab10", "vmin": -0.5, "vmax": 9.5} if few else {}))
+        _scatter(plot, rows, actions, "action", **colours)
 
 
 def _evidence(run: StoredRun, iteration: int) -> Evidence:

@@ -28,9 +28,10 @@ def describe_sweep(page: Page, table: pa.Table) -> None:
         x = _first_of(["budget"], [name for name in varied if pa.types.is_primitive(table[name].type)] or ["budget"])
         series = _first_of(["allocator", "labels", "learner"], [name for name in varied if name != x] or ["allocator"])
         others = [name for name in varied if name not in (x, series)]
-        _curves(page, rows, x, series, others)
+        lines, others = _folded(rows, series, others)
+        _curves(page, lines, x, series, others)
         if series in varied:
-            _differences(page, rows, x, series, others)
+            _differences(page, lines, x, series, others)
         page.heading("Scores")
         groups = list(_grouped(rows, varied).items())[:_MOST_ROWS]
         page.table(
@@ -49,6 +50,21 @@ def describe_sweep(page: Page, table: pa.Table) -> None:
 
 def _first_of(preferred: list[str], among: list[str]) -> str:
     return next((name for name in preferred if name in among), among[0])
+
+
+def _folded(rows: Rows, series: str, others: list[str]) -> tuple[Rows, list[str]]:
+    """A setting that only some series vary, as when two grids share a folder, goes into their names."""
+    names = len(_grouped(rows, [series]))
+    partial = [name for name in others if len(_grouped(rows, [series, name])) < names * len(_grouped(rows, [name]))]
+    if not partial:
+        return rows, others
+
+    def label(row: dict[str, Any]) -> str:
+        return ", ".join(
+            [brief(row[series]), *(f"{name} {brief(row[name])}" for name in partial if row[name] is not None)]
+        )
+
+    return [row | {series: label(row)} for row in rows], [name for name in others if name not in partial]
 
 
 def _grouped(rows: Rows, names: list[str]) -> dict[tuple, Rows]:

@@ -85,7 +85,7 @@ class Engine:
     def _drain(self, count: int) -> None:
         turns = 256 if self.loop.compiled else 1  # Ctrl-C and the watchdog are served in between
         status = self.queue.status
-        with blame(f"{self.model.name} or its policy"):
+        with blame(f"{self.model.name} or its policy"), self.model.running():
             try:
                 while not self.loop.run(turns):
                     watchdog.feed()

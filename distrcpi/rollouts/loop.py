@@ -9,6 +9,8 @@ one's return plus their difference so far. A group always starts together, so wh
 every rounding, does not depend on how the work was batched.
 """
 
+from typing import Any
+
 import numpy as np
 
 from distrcpi.compiler import Routine
@@ -124,7 +126,7 @@ class Settle:
             count += np.uint64(same | self.finished(i))
         return np.int64(count)  # type: ignore[return-value]
 
-    def record(self, lane: int) -> None:
+    def record(self, lane: Any) -> None:
         queue, lanes, track = self.queue, self.lanes, self.track
         job = np.uint64(track.rollout[lane])
         if self.finished(lane):

@@ -68,7 +68,7 @@ class TabularMDP:
         """Marks the rows on which the episode can end."""
         return self.transitions @ (1.0 - self.terminal) < 1 - 1e-13
 
-    def name(self, state: int) -> Any:
+    def name(self, state: Any) -> Any:
         """As users know the state."""
         name = self.states[state]
         return name.tolist() if isinstance(name, np.ndarray | np.generic) else name
@@ -107,8 +107,9 @@ class TabularMDP:
             )
         used[ends] = False
         first = np.concatenate([[0], np.einsum("sa->s", used, dtype=np.int64).cumsum()])
-        tables = np.tile(np.arange(R.shape[1], dtype=np.int32), len(R)), matrix, R.ravel()
-        tables = tables if used.all() else tuple(table[np.flatnonzero(used)] for table in tables)
+        tables: tuple[Any, Any, Any] = np.tile(np.arange(R.shape[1], dtype=np.int32), len(R)), matrix, R.ravel()
+        if not used.all():
+            tables = tables[0][used.ravel()], matrix[np.flatnonzero(used)], R[used]
         start = _distribution(np.ones(len(R)) / len(R) if start is None else start, len(R))
         return cls(first, *tables, start, range(len(R)), range(R.shape[1]), discount, average_reward)._checked(0.0)
 
@@ -142,7 +143,13 @@ class TabularMDP:
             if strangers := chances.keys() - states.keys():
                 raise InputError(f"The start state {strangers.pop()!r} is in no transition.")
             start = [chances.get(name, 0.0) for name in states]
-        columns = Columns(*np.array(numbered), np.array(probability, float), np.array(reward, float))
+        columns = Columns(
+            np.array(numbered[0]),
+            np.array(numbered[1]),
+            np.array(numbered[2]),
+            np.array(probability, float),
+            np.array(reward, float),
+        )
         return columns.assemble(list(states), list(actions), start, discount, average_reward)
 
     @classmethod

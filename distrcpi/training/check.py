@@ -129,7 +129,7 @@ def _some_action(model: Model, state: np.ndarray, rng: np.random.Generator) -> i
 class _Whole(np.ndarray):
     """An integer state that refuses a fraction, which an ordinary array would cut off."""
 
-    def __setitem__(self, index: Any, value: Any) -> None:  # type: ignore[override]
+    def __setitem__(self, index: Any, value: Any) -> None:
         if self.dtype.kind == "i" and np.any(np.floor(value) != value):
             raise ValueError(f"{value} does not fit an integer state. Round it with int(), or return floats from reset")
         super().__setitem__(index, value)

@@ -62,7 +62,7 @@ class Dispatcher:
     def _size(self, remaining: int, pace: float) -> int:
         """Large tasks first and small ones last, so that the workers finish together."""
         workers, latency = self.executor.workers, self.executor.latency
-        least, most = max(5 * latency, 0.004) / pace, max(0.15, 100 * latency, 2 * workers * latency) / pace
+        least, most = max(5 * latency, 0.004) / pace, max(0.25, 100 * latency, 2 * workers * latency) / pace
         size = min(max(remaining / (1.5 * workers - 0.5), least), most, _MOST)
         # Fewer rollouts than this leave a compiled loop's lanes mostly empty.
-        return max(int(size), 64 if self.model.compiles else 1)
+        return max(int(size), 64 if self.model.compiles else 2)

@@ -67,9 +67,9 @@ class Trainer:
         candidate = self._fit(k, rule, self._with_earlier(evidence, last))
         fitted = time.perf_counter()
         record = self._judge(k, candidate, last, q.steps)
-        times = {"time_rollouts": estimated - started, "time_fit": fitted - estimated}
+        times: dict[str, Any] = {"time_rollouts": estimated - started, "time_fit": fitted - estimated}
         times["time_evaluate"] = time.perf_counter() - fitted
-        sizes = {"rolled_out": last.current, "budget": budget, "horizon": rollouts.recipe.horizon}
+        sizes: dict[str, Any] = {"rolled_out": last.current, "budget": budget, "horizon": rollouts.recipe.horizon}
         record = replace(record, **sizes, **self._diagnose(q, candidate or rule), **times)
         self.journal.add(record, candidate, evidence, q)
 
@@ -78,7 +78,7 @@ class Trainer:
         # A state drawn n times matters n times as much, but its label is no surer, so it gets weight in between.
         features, weight = self.model.features(q.states), np.sqrt(q.tally.weight)
         evidence = Evidence(
-            features, q.actions, q.regret, q.regret_stderr, q.count, current, weight, q.behind.any(axis=1)
+            features, q.actions, q.regret, q.regret_stderr, q.count, current, weight, np.asarray(q.behind.any(axis=1))
         )
         return evidence.capped(generator(self.settings.seed, "cap", k))
 

@@ -136,7 +136,7 @@ def resolve_settings(model: Model, **given: Any) -> Settings:
 def _default_learner(model: Model, textbook: bool) -> Any:
     if isinstance(model.simulator, TableSimulator):
         return TableLearner(model.simulator.n_states)
-    return "network:hidden=10" if textbook else "network"
+    return "network:hidden=10,steps=100,penalty=1e-5" if textbook else "network"
 
 
 def _default_labels(regresses: bool | None, textbook: bool) -> str:

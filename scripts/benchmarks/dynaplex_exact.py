@@ -1,4 +1,4 @@
-"""Enumerate and solve lost sales (Poisson, penalty 9, lead time 4) against DynaPlex's ExactSolver, compilation aside."""
+"""Solve lost sales (Poisson, penalty 9, lead time 4) against DynaPlex's ExactSolver, compilation aside."""
 
 from benchmarks.timing import timed
 

@@ -1,4 +1,4 @@
-"""Mountain Car rollouts under scikit-learn models, in millions of steps a second: our kernels, and batched `predict`."""
+"""Mountain Car rollouts under scikit-learn models, in millions of steps a second: kernels against `predict`."""
 
 import warnings
 from functools import partial

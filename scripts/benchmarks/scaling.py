@@ -30,7 +30,8 @@ def speed_up() -> None:
             list(executor.map(abs, (), range(1000)))
             cpu = sum(resource.getrusage(resource.RUSAGE_SELF)[:2]) - sum(before[:2])
         print(
-            f"{workers} {'on Ray' if ray else 'local'}: run {training:.2f} s, sweep {sweeping:.2f} s; driver {cpu:.2f} ms a task",
+            f"{workers} {'on Ray' if ray else 'local'}: run {training:.2f} s, sweep {sweeping:.2f} s; "
+            f"driver {cpu:.2f} ms a task",
             flush=True,
         )
 
@@ -51,11 +52,13 @@ def driver() -> None:
             before = resource.getrusage(resource.RUSAGE_SELF)
             seconds, after = timed(sweep)[1], resource.getrusage(resource.RUSAGE_SELF)
             print(
-                f"{cells:,} cells: {cells / seconds:.0f} a second, driver {1e3 * (sum(after[:2]) - sum(before[:2])) / cells:.2f} ms a cell,",
+                f"{cells:,} cells: {cells / seconds:.0f} a second, "
+                f"driver {1e3 * (sum(after[:2]) - sum(before[:2])) / cells:.2f} ms a cell,",
                 end=" ",
             )
             print(
-                f"peak {after.ru_maxrss / 1024:.0f} MB; resume {timed(sweep)[1]:.1f} s, load {timed(partial(distrcpi.load_results, out))[1]:.2f} s",
+                f"peak {after.ru_maxrss / 1024:.0f} MB; resume {timed(sweep)[1]:.1f} s, "
+                f"load {timed(partial(distrcpi.load_results, out))[1]:.2f} s",
                 flush=True,
             )
 
@@ -66,7 +69,8 @@ def large_run() -> None:
         record = distrcpi.train(car, states=100_000, budget=2, horizon=30, iterations=1, workers=2, out=out).records[1]
     after = resource.getrusage(resource.RUSAGE_SELF)
     print(
-        f"100,000 states × 100 actions: {record.rollouts:,} rollouts; driver {sum(after[:2]) - sum(before[:2]):.0f} CPU s",
+        f"100,000 states × 100 actions: {record.rollouts:,} rollouts; "
+        f"driver {sum(after[:2]) - sum(before[:2]):.0f} CPU s",
         end=" ",
     )
     print(f"(fit {record.time_fit:.0f} s), peak {after.ru_maxrss / 2**20:.2f} GB")

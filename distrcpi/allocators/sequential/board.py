@@ -111,7 +111,7 @@ def look_ahead(tally: Tally, wanted: np.ndarray, short: np.ndarray) -> Peek:
     """
     count, waiting = tally.count, tally.ahead.waiting(tally.count.shape)
     head_start = max(tally.limit / tally.allowed.size / 3, 1)
-    stalled = short.any(axis=1)
+    stalled = np.asarray(short.any(axis=1))
     generosity = np.clip(tally.limit / 400 / max(count[stalled].sum(), 1), _MARGIN, 3)
     margin = np.where(stalled[:, None], generosity, _MARGIN) * count
     low = np.flatnonzero(short | (wanted & (waiting <= margin)))

@@ -11,6 +11,7 @@ import pickle
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -50,7 +51,7 @@ class Dice:
         """Whether the environment has an old-style generator of its own, or uses the global ones."""
 
     def roll(self, key: int) -> None:
-        self._state["state"]["state"] = key * 0x2360ED051FC65DA44385DF649FCCF645 % 2**128  # type: ignore[index]
+        self._state["state"]["state"] = key * 0x2360ED051FC65DA44385DF649FCCF645 % 2**128
         self._bits.state = self._state
         if self.legacy:
             self.generators[1].seed(divmod(key, 2**32))
@@ -62,10 +63,12 @@ class Dice:
     @contextmanager
     def borrowing(self) -> Iterator[None]:
         """Leave the global generators as they were, and notice if they were used without being seeded."""
-        before = np.random.get_state(), random.getstate()
+        before: Any = np.random.get_state(), random.getstate()
         try:
             yield
-            if not self.shared and (np.random.get_state()[2:] != before[0][2:] or random.getstate() != before[1]):
+            if not self.shared and (
+                tuple(np.random.get_state())[2:] != before[0][2:] or random.getstate() != before[1]
+            ):
                 raise GlobalDraw("The environment now and then draws from a global generator. Use self.np_random.")
         finally:
             np.random.set_state(before[0])
@@ -92,10 +95,10 @@ class Copier:
     def open(self, saved: bytes) -> Any:
         layers: list[Any] = [object.__new__(kind) for kind in self.kinds]
         reader = pickle.Unpickler(io.BytesIO(saved))
-        reader.persistent_load = [*layers, *self.dice.generators, *self.constants].__getitem__  # type: ignore[method-assign, assignment]
+        reader.persistent_load = [*layers, *self.dice.generators, *self.constants].__getitem__  # type: ignore[method-assign]
         for layer, attributes in zip(layers, reader.load(), strict=True):
             vars(layer).update(attributes)
-        for outer, inner in zip(layers, layers[1:], strict=False):
+        for outer, inner in pairwise(layers):
             outer.env = inner
         layers[-1]._np_random = self.dice.generators[0]
         return layers[0]

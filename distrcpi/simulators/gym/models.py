@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,8 @@ class EnvSimulator:
                 seen, echo = self.step(env, action, key), self.step(twin, action, key)
             if not np.array_equal(seen.row, echo.row, equal_nan=True) or seen[1:] != echo[1:]:
                 raise SimulatorError(
-                    f"A copy of {self.origin['name']} behaves differently from the original{self._culprit(env, twin)}. It "
+                    f"A copy of {self.origin['name']} behaves differently from the original"
+                    f"{self._culprit(env, twin)}. It "
                     f"draws from something other than self.np_random, or keeps state that copying loses. {HOOKS}"
                 )
             if seen.terminated or seen.truncated:
@@ -147,9 +149,9 @@ class EnvModel(Model):
         self.name = simulator.origin["name"]
         simulator.verify()
         self.n_features, self.masked, self.has_features = simulator.observations.size, bool(simulator.mask_from), True
-        self.size, self.dtype = self.n_features + self.masked * self.n_actions + 1, np.dtype(float)
+        self.size, self.dtype = self.n_features + self.masked * self.n_actions + 1, np.dtype(np.float64)
         self.goal, self.hides_mask = simulator.goal, simulator.mask_from in ("method", "info")
-        self.first_action = int(simulator.actions.start) if simulator.actions.single else 0
+        self.first_action = simulator.actions.first
         self.loaded, self.living, self.keeping = np.empty(0, object), dict[float, Any](), False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -158,6 +160,9 @@ class EnvModel(Model):
     @property
     def mask(self) -> Any:
         return _MaskInRow(self.n_features) if self.masked else super().mask
+
+    def running(self) -> AbstractContextManager:
+        return self.simulator.copier.dice.borrowing()
 
     def stepper(self, lanes: Lanes) -> Routine:
         return bind(_Advance(self, lanes), plain=True)
@@ -180,7 +185,7 @@ class EnvModel(Model):
 
     def draw(self, key: int, first: int, count: int, *, spread: bool = False) -> np.ndarray:
         keys = derive(key_of(key, "reset"), np.arange(first, first + count)).tolist()
-        with blame(f"{self.name}.reset"), self.simulator.copier.dice.borrowing():
+        with blame(f"{self.name}.reset"), self.running():
             return self.as_states([self._snapshot(env, seen.row) for env, seen in map(self.simulator.reset, keys)])
 
     def as_states(self, states: Any) -> np.ndarray:
@@ -238,15 +243,14 @@ class _Advance:
         model, lanes, simulator = self.model, self.lanes, self.model.simulator
         handles, before, steps = lanes.states[-1, :n].tolist(), model.living, []
         living = model.living = before if model.keeping else {}
-        with simulator.copier.dice.borrowing():
-            for i, (action, key) in enumerate(zip(lanes.action[:n].tolist(), lanes.noise[:n].tolist(), strict=True)):
-                if (handle := handles[i]) < 0:
-                    env, handles[i] = simulator.copier.open(model.loaded[int(-1 - handle)].saved), next(self.handles)
-                else:
-                    env = before[handle]
-                living[handles[i]] = env
-                steps.append(simulator.step(env, action, key))
-                watchdog.feed()
+        for i, (action, key) in enumerate(zip(lanes.action[:n].tolist(), lanes.noise[:n].tolist(), strict=True)):
+            if (handle := handles[i]) < 0:
+                env, handles[i] = simulator.copier.open(model.loaded[int(-1 - handle)].saved), next(self.handles)
+            else:
+                env = before[handle]
+            living[handles[i]] = env
+            steps.append(simulator.step(env, action, key))
+            watchdog.feed()
         rows, lanes.reward[:n], terminated, truncated = zip(*steps, strict=True)
         lanes.states[:-1, :n], lanes.states[-1, :n] = np.array(rows).T, handles
         lanes.done[:n] = np.logical_or(terminated, np.logical_and(truncated, lanes.whole_episodes))

@@ -24,18 +24,19 @@ class Actions:
                 f"The action space {space} is not discrete. Wrap the environment in a gymnasium.ActionWrapper that "
                 "offers a Discrete or MultiDiscrete grid of its actions."
             )
+        self.first = int(self.start) if self.single else 0
         self.count, self.dtype = math.prod(self.sizes.ravel().tolist()), space.dtype
 
     def value(self, number: Any) -> Any:
         """The environment's own action for a number, or actions for an array of them."""
         if self.single:
-            return number + int(self.start)
+            return number + self.first
         digits = np.stack(np.unravel_index(number, self.sizes.ravel()), axis=-1)
         return (digits.reshape(*np.shape(number), *self.sizes.shape) + self.start).astype(self.dtype)
 
     def number(self, value: Any) -> Any:
         if self.single:
-            return value - int(self.start)
+            return value - self.first
         return np.ravel_multi_index(tuple(np.ravel(value - self.start)), self.sizes.ravel())
 
     def mask(self, given: Any) -> np.ndarray:
