@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
+from distrcpi.errors import InputError, blame
+from distrcpi.identity import is_framework, package_of
 from distrcpi.storage.files import replacing
 
 
@@ -31,9 +32,7 @@ def save(path: Path, record: Any) -> None:
         if dataclasses.is_dataclass(value) and type(value).__module__.startswith("distrcpi."):
             fields = {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
             return {"kind": type(value).__name__, "fields": fields}
-        import skops.io
-
-        return {"estimator": store(np.frombuffer(skops.io.dumps(value), np.uint8))}
+        return {"estimator": store(np.frombuffer(_dump_estimator(value), np.uint8))}
 
     structure = json.dumps(encode(record))
     with replacing(path) as file:
@@ -64,6 +63,24 @@ def load(path: Path, kinds: Iterable[type], trusts: Callable[[str], bool] = lamb
         raise InputError(f"{path} is damaged: {error!r}. Run the training command again to redo it.") from error
 
 
+def _dump_estimator(estimator: Any) -> bytes:
+    import skops.io
+
+    with blame("Storing the estimator without pickle"):
+        return skops.io.dumps(estimator)
+
+
+def trust_in(estimator: Any) -> Callable[[str], bool]:
+    """Trusts what the caller's own unfitted estimator is made of, and the rest of those packages."""
+    import skops.io
+
+    own = set(skops.io.get_untrusted_types(data=_dump_estimator(estimator)))
+    if lambdas := [name for name in own if "<" in name]:
+        raise InputError(f"The learner holds {lambdas[0]}, which cannot be stored. Use a named function of a module.")
+    packages = {package_of(name) for name in own if not is_framework(package_of(name))}
+    return lambda name: name in own or package_of(name) in packages
+
+
 def _load_estimator(data: bytes, trusts: Callable[[str], bool]) -> Any:
     import skops.io
 
@@ -73,7 +90,8 @@ def _load_estimator(data: bytes, trusts: Callable[[str], bool]) -> Any:
         raise InputError(
             f"Loading this policy would run {', '.join(strangers)}. If you trust that, pass trusted={strangers}."
         )
-    return skops.io.loads(data, trusted=names)
+    with blame("Loading the stored estimator"):
+        return skops.io.loads(data, trusted=names)
 
 
 def _is_sklearn_class(name: str) -> bool:

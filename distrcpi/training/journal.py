@@ -97,7 +97,8 @@ class RunFolder(Journal):
 
     def __init__(self, path: Path, settings: Settings) -> None:
         super().__init__(settings.start)
-        self.path = path
+        self.path, estimator = path, getattr(settings.learner, "estimator", None)
+        self._trusts = (lambda name: False) if estimator is None else records.trust_in(estimator)
         if (path / MANIFEST).exists():
             _require_same(path, read_manifest(path / MANIFEST, "run")["settings"], settings.identity())
         else:
@@ -105,8 +106,8 @@ class RunFolder(Journal):
         self.records = read_records(path)
 
     def rule(self, iteration: int) -> Rule:
-        if iteration not in self._rules:  # the settings match, so any class in it is the caller's own learner
-            self._rules[iteration] = load_rule(folder_of(self.path, iteration) / "policy.npz", lambda name: True)
+        if iteration not in self._rules:
+            self._rules[iteration] = load_rule(folder_of(self.path, iteration) / "policy.npz", self._trusts)
         return self._rules[iteration]
 
     def evidence(self, iteration: int) -> Evidence:

@@ -64,7 +64,7 @@ class Trainer:
         q = rollouts.estimate(self.settings.allocator, budget)
         evidence = self._evidence(k, rule, q)
         estimated = time.perf_counter()
-        candidate = self._fit(k, rule, self._with_earlier(evidence, last))
+        candidate = self._fit(k, rule, self._with_earlier(evidence, last, budget))
         fitted = time.perf_counter()
         record = self._judge(k, candidate, last, q.steps)
         times: dict[str, Any] = {"time_rollouts": estimated - started, "time_fit": fitted - estimated}
@@ -85,9 +85,11 @@ class Trainer:
     def _actions(self, rule: Rule, q: QEstimates) -> np.ndarray:
         return Policy(self.model, rule).indices(self.model.load(q.states))
 
-    def _with_earlier(self, evidence: Evidence, last: Record) -> Evidence:
-        """Joined by the evidence of recent iterations that rolled out the same policy."""
-        same = [r.iteration for r in self.journal.records[1:][-3:] if r.rolled_out == last.current]
+    def _with_earlier(self, evidence: Evidence, last: Record, budget: float) -> Evidence:
+        """Joined by the evidence of recent iterations that rolled out the same policy, unless it is far noisier."""
+        same = [
+            r.iteration for r in self.journal.records[1:][-3:] if r.rolled_out == last.current and 5 * r.budget > budget
+        ]
         if self.settings.textbook or not same:
             return evidence
         joined = pooled([*map(self.journal.evidence, same), evidence])
