@@ -37,6 +37,14 @@ def _negate_if_odd(typing: Any, x: Any, rounded: Any) -> Any:
     return types.float64(types.float64, types.float64), build
 
 
+@intrinsic
+def trailing_zeros(typing: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), build
+
+
 @numba.njit(**_INLINE)
 def _shifted_sine(x: float, half_turns: float) -> float:
     """sin(x + half_turns·π)."""

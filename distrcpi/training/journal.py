@@ -26,6 +26,8 @@ from distrcpi.training.estimates import QEstimates
 from distrcpi.training.settings import Settings
 
 MANIFEST = "settings.json"
+REUSED = 3
+"""How many iterations back evidence may be used again."""
 _log = logging.getLogger("distrcpi")
 
 
@@ -78,7 +80,7 @@ class Journal:
         """`rule` is None if there was nothing to learn from."""
         self.records.append(record)
         self._evidence[record.iteration] = evidence
-        self._evidence.pop(record.iteration - 4, None)
+        self._evidence.pop(record.iteration - REUSED, None)
         if rule is not None:
             self._rules[record.iteration] = rule
 

@@ -41,23 +41,27 @@ class Planner:
     ) -> tuple[RolloutSet, float]:
         """The rollout set of the iteration after `history`, and its budget."""
         settings, last = self.settings, history[-1]
+        walker = rule if settings.textbook else exploring(rule, self._episodes_end(history))
         k, length = last.iteration + 1, history[last.current].episode_steps
         steps, sparing = self.scale.steps * 2 ** min(last.stalls, MAX_STALLS - 1), self.ramps and not last.stalls
-        states, weight = self._states(history, rule, steps, sparing)
+        states, weight = self._states(history, walker, steps, sparing)
         recipe = Recipe(settings.seed, k, settings.horizon or last.horizon, self.model.discount, settings.paired)
         recipe = recipe._replace(horizon=settings.horizon or self._horizon(history, rule, recipe, states))
         pairs = len(states) * columns_of(self.model) if self.subset else self.model.allowed(states).sum()
         usual = pilot.default_budget(self.model, steps / (pairs * min(length, recipe.horizon)))
 
         def more(count: int, after: int) -> np.ndarray:
-            return self._draw(rule, count, key_of(settings.seed, "fresh", k, after), length)
+            return self._draw(walker, count, key_of(settings.seed, "fresh", k, after), length)
 
         draw, budget = more if settings.given_states is None else None, settings.budget or usual
         rollouts = RolloutSet(self.work, rule, recipe, states, weight, draw, on_rollouts, self.subset)
         return rollouts, min(budget, usual) if sparing else budget
 
+    def _episodes_end(self, history: list[Record]) -> bool:
+        return min(record.episode_steps for record in history) < self.model.max_steps
+
     def _horizon(self, history: list[Record], rule: Rule, recipe: Recipe, states: np.ndarray) -> int:
-        if min(record.episode_steps for record in history) < self.model.max_steps:
+        if self._episodes_end(history):
             return pilot.episodic_horizon(self.model, history[-1].stalls)
         return pilot.sufficient_horizon(self.work, rule, recipe, states)
 
@@ -66,7 +70,8 @@ class Planner:
         if settings.given_states is not None:
             return settings.given_states, np.ones(len(settings.given_states))
         if settings.sampling == "fixed":
-            k, rule, length, steps, sparing = 1, settings.start, history[0].episode_steps, self.scale.steps, False
+            k, length, steps, sparing = 1, history[0].episode_steps, self.scale.steps, False
+            rule = settings.start if settings.textbook else exploring(settings.start, self._episodes_end(history[:1]))
         usual = pilot.default_states(self.model, steps, length)
         count = min(settings.states or usual, usual) if sparing else settings.states or usual
         return distinct(self._draw(rule, count, key_of(settings.seed, "states", k), length))
@@ -74,4 +79,4 @@ class Planner:
     def _draw(self, rule: Rule, count: int, key: int, length: float) -> np.ndarray:
         if self.settings.sampling != "visited" and defines(self.model.simulator, "sample_state"):
             return self.model.draw(key, 0, count, spread=True)
-        return visited_states(self.work, rule if self.settings.textbook else exploring(rule), count, key, length)
+        return visited_states(self.work, rule, count, key, length)

@@ -6,8 +6,7 @@ from distrcpi.policies.rules import RandomRule, Rule
 from distrcpi.rollouts.episodes import Episodes, visit
 from distrcpi.training.dispatch import Dispatcher
 
-EXPLORATION = 0.2
-"""The share of actions taken at random while collecting states for training."""
+_EXPLORATION = {False: 0.2, True: 0.5}
 
 
 def visited_states(work: Dispatcher, rule: Rule, n: int, key: int, episode_length: float) -> np.ndarray:
@@ -16,8 +15,9 @@ def visited_states(work: Dispatcher, rule: Rule, n: int, key: int, episode_lengt
     return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, visits))[:n]
 
 
-def exploring(rule: Rule) -> Rule:
-    return RandomRule(rule, EXPLORATION) if rule.deterministic else rule
+def exploring(rule: Rule, episodes_end: bool) -> Rule:
+    """With some actions at random. More where episodes end, since a good policy keeps away from what it must learn."""
+    return RandomRule(rule, _EXPLORATION[episodes_end]) if rule.deterministic else rule
 
 
 def distinct(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -123,7 +123,7 @@ def run(
     trainer = Trainer(settings, Dispatcher(settings.model, executor), journal, listener or Listener())
     records = trainer.run()
     policy = Policy(settings.model, journal.rule(records[-1].best))
-    result = Result(policy, trainer.final_evaluation(records, episodes), records, settings.start_name)
+    result = Result(policy, trainer.judge.final(records, episodes), records, settings.start_name)
     journal.finish(result.summary())
     return result
 

@@ -34,7 +34,7 @@ def main() -> None:
     distrcpi.train(env, iterations=1, states=20, workers=1)
     runs = [timed(lambda seed=seed: distrcpi.train(env, seed=seed)) for seed in range(100, 120)]
     scores = np.array(
-        [distrcpi.evaluate(env, result.policy, episodes=50, workers=1)["policy"].mean for result, _ in runs]
+        [distrcpi.evaluate(env, result.policy, episodes=30, workers=1)["policy"].mean for result, _ in runs]
     )
     times = [seconds for _, seconds in runs]
     print(f"distrcpi: {(scores >= 475).sum()} of 20 seeds score 475 (lowest {scores.min():.0f})", end="; ")

@@ -1,0 +1,85 @@
+"""From an iteration's Q estimates to a new rule, and how well that went."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from distrcpi import watchdog
+from distrcpi.learning.evidence import Evidence, pooled
+from distrcpi.learning.labels import TIE_WEIGHT
+from distrcpi.model import Model
+from distrcpi.policies.policy import Policy
+from distrcpi.policies.rules import Rule
+from distrcpi.randomness import generator
+from distrcpi.training.estimates import QEstimates
+from distrcpi.training.journal import REUSED, Journal
+from distrcpi.training.settings import Settings
+
+_FEW = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
+
+
+def evidence_of(settings: Settings, k: int, rule: Rule, q: QEstimates) -> Evidence:
+    model = settings.model
+    current = _actions(model, rule, q) if rule.deterministic else np.full(len(q.states), -1)
+    # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.
+    about_states = current, np.sqrt(q.tally.weight), np.asarray(q.behind.any(axis=1))
+    evidence = Evidence(model.features(q.states), q.actions, q.regret, q.regret_stderr, q.count, *about_states)
+    return evidence.capped(generator(settings.seed, "cap", k))
+
+
+def with_earlier(settings: Settings, journal: Journal, evidence: Evidence, budget: float) -> Evidence:
+    """Joined by the evidence of recent iterations that rolled out the same policy, or any if this one mostly ties.
+
+    Evidence from a far smaller budget is left out.
+    """
+    last, recent = journal.records[-1], journal.records[1:][-REUSED:]
+    mostly_tied = evidence.informative.mean() < _FEW
+    same = [r.iteration for r in recent if (r.rolled_out == last.current or mostly_tied) and 5 * r.budget > budget]
+    if settings.textbook or not same:
+        return evidence
+    return pooled([*map(journal.evidence, same), evidence]).capped(generator(settings.seed, "pool", last.iteration))
+
+
+def fit(settings: Settings, k: int, rule: Rule, evidence: Evidence) -> Rule | None:
+    """None if there is nothing to learn from."""
+    model, rng = settings.model, generator(settings.seed, "fit", k)
+    if not evidence.informative.any():
+        return None
+    described = model.action_features if settings.learner.scores_pairs else None
+    evidence = evidence.narrowed(evidence.cover(rng)) if described is None else evidence
+    examples = settings.labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
+    if not len(examples.weight):
+        return None
+    gap, error = evidence.runners_up()
+    examples = replace(examples, rollouts=int(evidence.count.sum()), noise=error / gap, action_features=described)
+    if model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
+        examples = replace(examples, known=np.ones_like(examples.known))
+    with watchdog.watching(0):
+        return settings.learner.fit(examples, None if settings.textbook else rule, rng)
+
+
+def diagnose(model: Model, q: QEstimates, rule: Rule) -> dict[str, Any]:
+    """What was spent, and figures that tell label noise from classifier error."""
+    seen, behind = q.count.any(axis=1), q.behind
+    doubtful = (behind & (q.regret < 2 * q.regret_stderr)).any(axis=1)
+    return {
+        "states": int(seen.sum()),
+        "rollouts": q.rollouts,
+        "steps": q.steps,
+        "look_ahead": q.look_ahead,
+        "tied": float((seen & ~behind.any(axis=1)).sum() / max(seen.sum(), 1)),
+        "label_noise": float(doubtful.sum() / max(seen.sum(), 1)),
+        "fit_regret": mean_regret(model, q, rule),
+    }
+
+
+def mean_regret(model: Model, q: QEstimates, rule: Rule) -> float:
+    """Of the rule's actions, where they were tried."""
+    chosen = np.where(q.actions == _actions(model, rule, q)[:, None], q.regret, np.inf).min(axis=1)
+    known = np.isfinite(chosen)
+    return float(np.average(chosen[known], weights=q.tally.weight[known])) if known.any() else 0.0
+
+
+def _actions(model: Model, rule: Rule, q: QEstimates) -> np.ndarray:
+    return Policy(model, rule).indices(model.load(q.states))
