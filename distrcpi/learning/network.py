@@ -4,7 +4,7 @@ It is here, not taken from scikit-learn, because it needs one row for a state in
 action, leaves untried actions out of the loss, and starts from the previous iteration's weights.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,10 @@ class NetworkLearner(Learner):
         object.__setattr__(self, "hidden", tuple(whole("hidden", size, 1, 4096) for size in sizes))
         whole("steps", 1 if self.steps is None else self.steps, 1)
         real("penalty", self.penalty or 0, 0)
+
+    def variants(self) -> list[Learner]:
+        """Few, noisy labels often suit a linear model better. Sizes that the user chose stand alone."""
+        return [self, self, *[replace(self, hidden=())] * 6] if self == NetworkLearner() else [self]
 
     def steps_for(self, examples: Examples) -> int:
         """Labels that cost more are worth a closer fit."""

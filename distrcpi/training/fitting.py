@@ -1,5 +1,6 @@
 """From an iteration's Q estimates to a new rule, and how well that went."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -41,22 +42,30 @@ def with_earlier(settings: Settings, journal: Journal, evidence: Evidence, budge
     return pooled([*map(journal.evidence, same), evidence]).capped(generator(settings.seed, "pool", last.iteration))
 
 
-def fit(settings: Settings, k: int, rule: Rule, evidence: Evidence) -> Rule | None:
-    """None if there is nothing to learn from."""
+def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence) -> Iterator[Rule]:
+    """New rules; none if there is nothing to learn from.
+
+    There is one, unless the model runs in Python. A fit then costs little beside the rollouts, so there is
+    one for each of the learner's variants, for evaluation to choose among. A repeat gets randomly reweighted examples.
+    """
     model, rng = settings.model, generator(settings.seed, "fit", k)
     if not evidence.informative.any():
-        return None
+        return
     described = model.action_features if settings.learner.scores_pairs else None
     evidence = evidence.narrowed(evidence.cover(rng)) if described is None else evidence
     examples = settings.labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
     if not len(examples.weight):
-        return None
+        return
     gap, error = evidence.runners_up()
     examples = replace(examples, rollouts=int(evidence.count.sum()), noise=error / gap, action_features=described)
     if model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
         examples = replace(examples, known=np.ones_like(examples.known))
-    with watchdog.watching(0):
-        return settings.learner.fit(examples, None if settings.textbook else rule, rng)
+    learners = [settings.learner] if model.compiles or settings.textbook else settings.learner.variants()
+    for i, learner in enumerate(learners):
+        weight = examples.weight * (rng.exponential(size=len(examples.weight)) if learner in learners[:i] else 1)
+        with watchdog.watching(0):
+            fitted = learner.fit(replace(examples, weight=weight), None if settings.textbook else rule, rng)
+        yield fitted
 
 
 def diagnose(model: Model, q: QEstimates, rule: Rule) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 
 from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.fitting import diagnose, evidence_of, fit, mean_regret, with_earlier
+from distrcpi.training.fitting import diagnose, evidence_of, fits, mean_regret, with_earlier
 from distrcpi.training.journal import Journal, Record
 from distrcpi.training.plan import Planner
 from distrcpi.training.selection import Judge
@@ -50,7 +50,7 @@ class Trainer:
         q = rollouts.estimate(settings.allocator, budget)
         evidence = evidence_of(settings, k, rule, q)
         estimated = time.perf_counter()
-        candidate = fit(settings, k, rule, with_earlier(settings, journal, evidence, budget))
+        candidate = self.judge.screen(fits(settings, k, rule, with_earlier(settings, journal, evidence, budget)))
         fitted = time.perf_counter()
         figures = diagnose(settings.model, q, candidate or rule)
         promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10

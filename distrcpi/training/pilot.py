@@ -29,7 +29,7 @@ class Scale(NamedTuple):
 
 def scale_of(model: Model) -> Scale:
     if not model.compiles:
-        return Scale(8e4, 1000, 16, 8)
+        return Scale(4e4, 1000, 16, 8)
     # Integer states repeat, so their rollouts merge and their decisions are cached.
     return Scale(4e7, 2000, 128, 32) if model.dtype.kind == "i" else Scale(4e6, 1000, 128, 32)
 

@@ -1,15 +1,20 @@
 """Which policy is the best, and which is rolled out next, on episodes that training never saw."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import key_of
+from distrcpi.simulator import UNITS
 from distrcpi.training import pilot
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
 from distrcpi.training.journal import Journal, Record
 from distrcpi.training.settings import Settings
 
+_HEAT_STEPS = 100
 _WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 
 
@@ -23,6 +28,17 @@ class Judge:
         played = self.arena.play(rule, pilot.episodes_for(self.steps / 20, length))
         score = Score.of(in_unit(self.settings.model, played))
         return Record(k, score.mean, score.low, score.high, float(played[:, 1].mean()), len(played))
+
+    def screen(self, rules: Iterator[Rule]) -> Rule | None:
+        """The best of several, by halving, on episodes of their own so that its later score is fair."""
+        model, field, history = self.settings.model, list(rules), self.journal.records
+        heats = Arena(self.arena.work, key_of(self.settings.seed, "screening", len(history)))
+        count = max(2, round(_HEAT_STEPS / history[-1].episode_steps))
+        while len(field) > 1:
+            means = [in_unit(model, heats.play(rule, count)).mean() for rule in field]
+            order = np.argsort(np.multiply(means, -1 if UNITS[model.unit].higher_is_better else 1), kind="stable")
+            field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
+        return field[0] if field else None
 
     def judge(self, k: int, candidate: Rule | None, steps: int, promising: bool) -> Record:
         """`steps` went into the candidate. A close call may take a quarter of that.

@@ -1,0 +1,20 @@
+"""Folders written by earlier releases open whole. Each format keeps one run and one sweep under `stored`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import distrcpi
+
+STORED = sorted(Path(__file__).with_name("stored").glob("format-*"))
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda path: path.name)
+def test_a_stored_run_and_sweep_open(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    expected = json.loads((folder / "expected.json").read_text())
+    assert distrcpi.load_policy(tmp_path / "run").predict(expected["states"]).tolist() == expected["actions"]
+    assert distrcpi.load_results(tmp_path / "sweep")["score"].to_pylist() == expected["scores"]
+    assert all(distrcpi.report(tmp_path / kind).stat().st_size > 10_000 for kind in ("run", "sweep"))
