@@ -49,7 +49,7 @@ class Trees(Scorer):
 
 
 def _leaf_masks(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Number each tree's leaves from the left: a node's first leaf, its leaves, and the node of each tree's k-th leaf."""
+    """Number each tree's leaves from the left: each node's first and count, and each tree's k-th leaf."""
     first, leaves = np.zeros(len(trees.feature), np.int64), np.ones(len(trees.feature), np.int64)
     _number_leaves(trees.children.astype(np.int64), first, leaves)
     tree, is_leaf = np.searchsorted(trees.roots, np.arange(len(first)), "right") - 1, trees.children[:, 0] == 0

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import timed
@@ -33,7 +34,8 @@ def main() -> None:
 
         def seconds(*args: str, cache: str = "") -> str:
             env = os.environ | ({"NUMBA_CACHE_DIR": f"{folder}/cache-{cache}"} if cache else {})
-            return f"{timed(lambda: subprocess.run([sys.executable, *args], cwd=folder, env=env, check=True, capture_output=True))[1]:5.1f}"
+            run = partial(subprocess.run, [sys.executable, *args], cwd=folder, env=env, check=True, capture_output=True)
+            return f"{timed(run)[1]:5.1f}"
 
         print("--help  ", seconds("-m", "distrcpi", "--help"))
         for name, (tiny, large) in CASES.items():
