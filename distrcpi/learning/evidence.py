@@ -33,12 +33,22 @@ class Evidence:
         """Marks the current action where it ties with the best."""
         return (self.actions == self.current[:, None]) & (self.regret == 0)
 
-    def runners_up(self) -> tuple[float, float]:
-        """The median of the states' smallest positive regrets, and that of their standard errors."""
+    def runners_up(self) -> tuple[np.ndarray, np.ndarray]:
+        """The smallest positive regret of each state that has one, and its standard error."""
         behind = np.where(self.regret > 0, self.regret, np.inf)
         rows = np.flatnonzero(behind.min(axis=1) < np.inf)
         closest = rows, behind[rows].argmin(axis=1)
-        return (float(np.median(behind[closest])), float(np.median(self.error[closest]))) if len(rows) else (1.0, 0.0)
+        return (behind[closest], self.error[closest]) if len(rows) else (np.ones(1), np.zeros(1))
+
+    def noise(self) -> float:
+        """The size of those errors relative to those regrets; infinite if most are unknown."""
+        gaps, errors = self.runners_up()
+        known = np.isfinite(errors)
+        return (
+            float(np.sqrt(np.square(errors[known]).sum() / np.square(gaps[known]).sum()))
+            if known.mean() > 0.5
+            else np.inf
+        )
 
     def capped(self, rng: np.random.Generator) -> "Evidence":
         """At most as many states as a learner should see, by priority sampling (Duffield, Lund and Thorup 2007)."""

@@ -103,7 +103,7 @@ class Soft(Labels):
         real("temperature", self.temperature, 0, above=True)
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        weights = np.exp(-evidence.regret / (self.temperature * evidence.runners_up()[0]))
+        weights = np.exp(-evidence.regret / (self.temperature * np.median(evidence.runners_up()[0])))
         return weights / weights.sum(axis=1, keepdims=True)
 
 

@@ -56,8 +56,7 @@ def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence) -> Iterator
     examples = settings.labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
     if not len(examples.weight):
         return
-    gap, error = evidence.runners_up()
-    examples = replace(examples, rollouts=int(evidence.count.sum()), noise=error / gap, action_features=described)
+    examples = replace(examples, rollouts=int(evidence.count.sum()), noise=evidence.noise(), action_features=described)
     if model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
         examples = replace(examples, known=np.ones_like(examples.known))
     learners = [settings.learner] if model.compiles or settings.textbook else settings.learner.variants()
