@@ -23,7 +23,7 @@ def speed_up() -> None:
     for workers, ray in ((1, None), (2, None), (2, "local")):
         with open_executor(workers, ray) as executor:
             list(executor.map(run_cell, (grid,), range(6)))  # start-up
-            settings = resolve_settings(model, states=1000, budget=500, iterations=2, horizon=300)
+            settings = resolve_settings(model, states=1000, budget=250, iterations=2, horizon=300)
             training = timed(partial(run, settings, executor, Journal(settings.start)))[1]
             sweeping = timed(lambda executor=executor: list(executor.map(run_cell, (grid,), range(len(grid)))))[1]
             before = resource.getrusage(resource.RUSAGE_SELF)
