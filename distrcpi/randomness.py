@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from distrcpi.compiler import compiled_as
+from distrcpi.compiler.scalars import positive_log
 from distrcpi.compiler.views import WORD, Packed, View
 
 STEP = np.uint64(0xD1342543DE82EF95)
@@ -85,6 +86,11 @@ def _random(self: Any) -> float:
     return _one_to_two(_derive(_advance(self), 0)) - 1.0
 
 
+@compiled_as(positive_log)
+def _log(x: float) -> float:
+    return math.log(x)
+
+
 class Rng:
     """What a simulator draws from. The methods are NumPy's, for scalars."""
 
@@ -111,7 +117,7 @@ class Rng:
         return math.exp(self.normal(mean, sigma))
 
     def exponential(self, scale: float = 1.0) -> float:
-        return -scale * math.log(1.0 - self.random())
+        return -scale * _log(1.0 - self.random())
 
     def gamma(self, shape: float, scale: float = 1.0) -> float:
         """By the method of Marsaglia and Tsang (2000)."""
@@ -138,7 +144,8 @@ class Rng:
         """The number of trials up to and including the first success."""
         check_probability(p, 1e-15)
         wait = self.exponential(1.0)
-        return 1 if p == 1.0 else 1 + int(wait * (-1.0 / (math.log(1.0 - p) if p > 1e-4 else math.log1p(-p))))
+        miss = 1.0 - p  # whose rounding the factor (miss − 1)/p undoes
+        return 1 if p == 1.0 else 1 + int(wait * ((miss - 1.0) / (p * _log(miss))))
 
     def poisson(self, lam: float = 1.0) -> int:
         u = self.random()

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from distrcpi import watchdog
+from distrcpi.compiler.inlining import Pipeline
 from distrcpi.compiler.translate import compiled_as
 from distrcpi.compiler.views import WORD, Packed, View
 
@@ -22,11 +23,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 _SIGNATURE = types.int64(types.int64, types.int64)
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function of arrays that calls compiled code from its own file only."""
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+    return numba.njit(function, **_OPTIONS)
 
 
 @intrinsic
@@ -115,7 +117,7 @@ def _compile(view: View, size: int) -> _Code:
     entry.__qualname__ = f"{view.name}_{_compiler_digest()}"  # names the cache file
     with warnings.catch_warnings(), watchdog.watching(0):
         warnings.simplefilter("ignore", numba.NumbaWarning)
-        jitted = numba.njit(_SIGNATURE, cache=True, nogil=True, error_model="numpy")(entry)
+        jitted = numba.njit(_SIGNATURE, pipeline_class=Pipeline, **_OPTIONS)(entry)
     result = jitted.overloads[_SIGNATURE.args]
     return _Code(result.entry_point, result.library.get_pointer_to_function(result.fndesc.llvm_func_name), jitted)
 
@@ -132,8 +134,10 @@ def _obstacle(error: Exception) -> str:
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     places = re.findall(r'File "(.+?)", line (\d+)', report) + re.findall(r" at (.+?) \((\d+)\)", report)
     theirs = [(path, line) for path, line in places if not re.search(r"distrcpi[/\\](?!.*tests)|numba[/\\]", path)]
+    report = re.sub(r"(?s)^.*?_each_lane.*?raised a specific error:\s*\w+:", "", report)  # our wrapper's part
+    report = re.sub(r"Function\(.*\) found for signature:\s*>>> ", "", report)
     reasons = [
-        line.strip() for line in report.splitlines() if line.strip() and not line.startswith(("Failed in", "- Res"))
+        line for line in map(str.strip, report.splitlines()) if line and not line.startswith(("Failed", "- Res"))
     ]
     reason = re.sub(r"_[0-9a-f]{24}", "", reasons[0] if reasons else type(error).__name__)[:200]
     return f"{theirs[0][0]}, line {theirs[0][1]}: {reason}" if theirs else reason

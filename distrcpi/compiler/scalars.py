@@ -7,15 +7,18 @@ of the C library's for |x| < 1e9.
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
+
+from distrcpi.compiler.inlining import inlined
 
 _INLINE = {"forceinline": True, "error_model": "numpy"}
 _PI_HIGH = float(np.float32(math.pi))  # 24 bits, so its multiples are exact
 _PI_LOW = (math.pi - _PI_HIGH) + math.sin(math.pi)
 _SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(9, 0, -1))
+_ARTANH = tuple(2 / (2 * k + 1) for k in range(10, -1, -1))
+_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ROUND = 1.5 * 2.0**52  # adding it rounds to an integer, whose parity is then the last bit
 
 
@@ -28,13 +31,14 @@ def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def _negate_if_odd(typing: Any, x: Any, rounded: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = context.get_value_type(types.int64)
-        sign = builder.shl(builder.bitcast(args[1], word), word(63))
-        return builder.bitcast(builder.xor(builder.bitcast(args[0], word), sign), args[0].type)
+def _recast(typing: Any, x: Any) -> Any:
+    """A float's bits as an integer, or the reverse."""
+    other = types.int64 if x == types.float64 else types.float64
 
-    return types.float64(types.float64, types.float64), build
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(other))
+
+    return other(x), build
 
 
 @intrinsic
@@ -45,7 +49,7 @@ def trailing_zeros(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), build
 
 
-@numba.njit(**_INLINE)
+@inlined
 def _shifted_sine(x: float, half_turns: float) -> float:
     """sin(x + half_turns·π)."""
     rounded = _fma(x, 1 / math.pi, half_turns) + _ROUND
@@ -54,7 +58,20 @@ def _shifted_sine(x: float, half_turns: float) -> float:
     square, series = r * r, _SERIES[0]
     for k in range(1, len(_SERIES)):
         series = _fma(series, square, _SERIES[k])
-    return _negate_if_odd(_fma(series * square, r, r), rounded)
+    return _recast(_recast(_fma(series * square, r, r)) ^ _recast(rounded) << 63)
+
+
+@inlined
+def positive_log(x: float) -> float:
+    """log(x) for a positive, normal x = 2^e·m, with m from √½ to √2: e·log 2 + 2·artanh((m − 1)/(m + 1))."""
+    bits = _recast(x)
+    exponent = (bits - _ROOT_HALF) >> 52
+    m = _recast(bits - (exponent << 52))
+    r = (m - 1.0) / (m + 1.0)
+    square, series = r * r, _ARTANH[0]
+    for k in range(1, len(_ARTANH)):
+        series = _fma(series, square, _ARTANH[k])
+    return _fma(exponent, math.log(2.0), series * r)
 
 
 def sin(x: Any) -> Any:

@@ -6,11 +6,11 @@ from enum import Enum
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from distrcpi.compiler import scalars
+from distrcpi.compiler.inlining import inlined
 from distrcpi.identity import Fingerprint, is_framework, package_of, references
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -106,7 +106,7 @@ def _stand_in(source: Any) -> ModuleType:
 
 def _inlined(function: Any, digest: str, boundscheck: bool) -> Any:
     function.__qualname__ = f"{function.__name__}_{digest}"  # symbols of cached code must not collide
-    return numba.njit(function, forceinline=True, error_model="numpy", boundscheck=boundscheck, no_cpython_wrapper=True)
+    return inlined(function, boundscheck=boundscheck)
 
 
 def as_table(value: Any) -> Any:

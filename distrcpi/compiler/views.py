@@ -80,8 +80,7 @@ class Packed:
         if isinstance(value, Constant | str):
             return types.literal(int(value) if isinstance(value, int) else str(value))
         if isinstance(value, bool | np.bool_):
-            self._words.append(int(value))
-            return types.boolean
+            return types.literal(bool(value))  # a switch that is compiled in leaves no branch to block vectorisation
         if isinstance(value, int | np.integer) and -(2**63) <= value < 2**63:
             self._words.append(int(value))
             return types.int64
@@ -181,8 +180,6 @@ def _read(context: Any, builder: Any, kind: Any, words: Any, at: int) -> tuple[A
     if isinstance(kind, types.Array):
         data = builder.inttoptr(word(0), context.get_data_type(kind.dtype).as_pointer())
         return make_array(context, builder, kind, data, [word(1 + i) for i in range(kind.ndim)]), at + 1 + kind.ndim
-    if kind == types.boolean:
-        return builder.trunc(word(0), ir.IntType(1)), at + 1
     return builder.bitcast(word(0), context.get_value_type(kind)), at + 1
 
 

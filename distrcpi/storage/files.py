@@ -13,7 +13,7 @@ from distrcpi.errors import InputError, unknown
 
 FORMAT = 1
 """The layout of run and sweep folders."""
-NUMERICS = 1
+NUMERICS = 2
 """Raised whenever the same settings would give other numbers."""
 
 

@@ -1,0 +1,59 @@
+"""Inline first, and optimise afterwards.
+
+numba would optimise each inlined function and emit its machine code, and then do both again in its caller.
+That is slow, and the result is worse: a loop over a state gets vectorised before its length is known, and
+can then no longer be unrolled into registers.
+"""
+
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Fragment(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        """Emit nothing but the variable that numba writes the function's environment to."""
+        self._finalize_dynamic_globals()
+        names = [variable.name for variable in self._final_module.global_variables if "NumbaEnv" in variable.name]
+        variables = binding.parse_assembly("\n".join(f'@"{name}" = common global ptr null' for name in names))
+        self._codegen._add_module(variables)
+        self._finalized = True
+
+
+class _Whole(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """The first round inlines, and drops the reference counts that would keep the second from vectorising."""
+        for options in ({"opt": 1, "loop_vectorize": False, "slp_vectorize": False, "cost": "cheap"}, {}):
+            passes, builder = self._codegen._module_pass_manager(**options)
+            passes.run(self._final_module, builder)
+
+
+class Pipeline(Compiler):
+    """For the functions that `inlined` ones end up in."""
+
+    library: type = _Whole
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _FragmentPipeline(Pipeline):
+    library = _Fragment
+
+
+def inlined(function: Any, *, boundscheck: bool = False) -> Any:
+    """A jitted function that only other jitted functions can call."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {"forceinline": True, "error_model": "numpy", "boundscheck": boundscheck}
+    return numba.njit(function, pipeline_class=_FragmentPipeline, **wrappers, **options)

@@ -1,0 +1,69 @@
+import math
+
+import numba
+import numpy as np
+import pytest
+
+import distrcpi
+from distrcpi.compiler import bind
+from distrcpi.randomness import _log
+
+
+class Elementary:
+    def __init__(self, x):
+        self.x, self.out = x, np.zeros((3, len(x)))
+
+    def run(self, n):
+        for i in range(n):
+            self.out[0, i], self.out[1, i], self.out[2, i] = math.sin(self.x[i]), math.cos(self.x[i]), _log(self.x[i])
+        return n
+
+
+def test_the_vectorisable_functions_match_the_c_library():
+    x = np.concatenate([10 ** np.random.default_rng(0).uniform(-16, 8, 20_000), 1 + np.linspace(-1e-9, 1e-9, 101)])
+    bind(job := Elementary(x)).run(len(x))
+    np.testing.assert_allclose(job.out[:2], [np.sin(x), np.cos(x)], rtol=0, atol=1e-14)
+    np.testing.assert_allclose(job.out[2], np.log(x), rtol=1e-15)
+
+
+def double(x):
+    return 2.0 * x
+
+
+def factorial(n):
+    return 1 if n <= 1 else n * factorial(n - 1)
+
+
+@numba.njit
+def jitted(x):
+    return x + 3.0
+
+
+class OneStep(distrcpi.Simulator):
+    n_actions, discount, max_steps = 2, 0.9, 1
+
+    def reset(self, rng):
+        return np.zeros(1)
+
+
+class Indirect(OneStep):
+    def step(self, state, action, rng):
+        chosen = double if action else jitted
+        return chosen(5.0) + factorial(3 + action) + sum([jitted(float(i)) for i in range(2)]), True
+
+
+class Formatting(OneStep):
+    def step(self, state, action, rng):
+        return float(len("%d" % action)), True  # noqa: UP031
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaWarning")
+def test_functions_as_values_recursion_and_jitted_helpers_compile(caplog):
+    assert distrcpi.evaluate(Indirect(), lambda state: 1, episodes=2, workers=1)["policy"].mean == 10 + 24 + 7
+    assert "plain Python" not in caplog.text
+
+
+def test_what_does_not_compile_is_named_and_still_runs(caplog):
+    assert distrcpi.evaluate(Formatting(), lambda state: 1, episodes=2, workers=1)["policy"].mean == 1
+    assert f"test_compiler.py, line {Formatting.step.__code__.co_firstlineno + 1}: " in caplog.text
+    assert "mod(" in caplog.text
