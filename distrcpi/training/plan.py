@@ -34,7 +34,7 @@ class Planner:
         if self.settings.iterations is not None:
             return last.iteration >= self.settings.iterations
         solved = self.model.goal is not None and self.model.goal <= best.score_low == best.score_high
-        return solved or last.iteration >= MAX_ITERATIONS or last.stalls >= MAX_STALLS - self.ramps
+        return solved or last.iteration >= MAX_ITERATIONS or last.stalls >= MAX_STALLS
 
     def next_set(
         self, history: list[Record], rule: Rule, on_rollouts: Callable[[float], None]
