@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Constant, Routine, bind
-from distrcpi.compiler.columns import each_lane, put, scratch, take
+from distrcpi.compiler.columns import each_lane, put, scratch, take, with_width
 from distrcpi.errors import InputError, SimulatorError, blame, real, unknown, whole
 from distrcpi.lanes import WIDTH, Lanes
 from distrcpi.randomness import Rng, derive, key_of, stream
@@ -233,16 +233,16 @@ class _Unmasked:
 
 class _Advance:
     def __init__(self, simulator: Any, lanes: Lanes) -> None:
-        self.simulator, self.lanes = simulator, lanes
+        self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
 
     def run(self, n: int) -> int:
         return each_lane(self.lane, n)
 
     def lane(self, i: int) -> None:
-        lanes = self.lanes
-        state = take(lanes.states, i, scratch(lanes.states, lanes.size))
+        lanes, block = self.lanes, with_width(self.lanes.states, self.stride)
+        state = take(block, i, scratch(block, lanes.size))
         lanes.reward[i], lanes.done[i] = self.simulator.step(state, int(lanes.action[i]), stream(lanes.noise[i]))
-        put(lanes.states, i, state)
+        put(block, i, state)
 
 
 class _Observe:

@@ -37,6 +37,22 @@ def scratch(like: np.ndarray, size: int) -> np.ndarray:
     return np.empty(size, like.dtype)
 
 
+@intrinsic(prefer_literal=True)
+def _with_width(typing: Any, block: Any, width: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(block)(context, builder, args[0])
+        shape = [builder.extract_value(array.shape, 0), WORD(width.literal_value)]
+        return make_array(context, builder, block, array.data, shape)
+
+    return (block(block, width), build) if isinstance(width, types.IntegerLiteral) else None
+
+
+@compiled_as(_with_width)
+def with_width(block: np.ndarray, width: int) -> np.ndarray:
+    """The block, with its width as a `Constant`. The compiler then sees that no two of its rows overlap."""
+    return block
+
+
 def _take(block: np.ndarray, lane: int, state: np.ndarray) -> np.ndarray:
     for row in range(len(state)):
         state[row] = block[row, lane]
