@@ -19,6 +19,7 @@ LABELS = {
 }
 TIE_WEIGHT = 0.1
 """Of an example that keeps the current action where all actions tie."""
+_TEMPERATURE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,10 @@ class Examples:
 
 class Labels(ABC):
     regression = False
+
+    def variants(self) -> list["Labels"]:
+        """What to try where fitting is cheap beside the rollouts."""
+        return [self]
 
     @abstractmethod
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
@@ -97,13 +102,18 @@ class CostSensitive(Labels):
 class Soft(Labels):
     """Weights ∝ exp(−regret/τ), where τ is `temperature` times the median regret of the runner-up."""
 
-    temperature: float = 2.0
+    temperature: float | None = None
 
     def __post_init__(self) -> None:
-        real("temperature", self.temperature, 0, above=True)
+        real("temperature", 1 if self.temperature is None else self.temperature, 0, above=True)
+
+    def variants(self) -> list[Labels]:
+        """Exact estimates suit a low temperature, and noisy ones a high one."""
+        return [self] if self.temperature else [Soft(_TEMPERATURE * factor) for factor in (1, 1 / 3, 3, 9)]
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        weights = np.exp(-evidence.regret / (self.temperature * np.median(evidence.runners_up()[0])))
+        tau = (self.temperature or _TEMPERATURE) * np.median(evidence.runners_up()[0])
+        weights = np.exp(-evidence.regret / tau)
         return weights / weights.sum(axis=1, keepdims=True)
 
 

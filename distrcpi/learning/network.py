@@ -30,17 +30,22 @@ _NOISE, _MOST_PENALTY = (0.1, 1.5), 5e-3
 
 @dataclass(frozen=True)
 class NetworkLearner(Learner):
-    hidden: tuple[int, ...] = (32, 32)
+    hidden: tuple[int, ...] | None = None
     steps: int | None = None
     penalty: float | None = None
 
     scores_pairs = True
 
     def __post_init__(self) -> None:
-        sizes = self.hidden if isinstance(self.hidden, tuple | list) else [self.hidden]
-        object.__setattr__(self, "hidden", tuple(whole("hidden", size, 1, 4096) for size in sizes))
+        if self.hidden is not None:
+            sizes = self.hidden if isinstance(self.hidden, tuple | list) else [self.hidden]
+            object.__setattr__(self, "hidden", tuple(whole("hidden", size, 1, 4096) for size in sizes))
         whole("steps", 1 if self.steps is None else self.steps, 1)
         real("penalty", self.penalty or 0, 0)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (32, 32) if self.hidden is None else self.hidden
 
     def variants(self) -> list[Learner]:
         """Few, noisy labels often suit a linear model better. Sizes that the user chose stand alone."""
@@ -63,7 +68,7 @@ class NetworkLearner(Learner):
             return fit_pairs(self, examples, previous, rng)
         classes = np.array(examples.actions[0])
         shift, scale = standardiser(examples.features)
-        layers = initial_layers([len(shift), *self.hidden, len(classes)], rng)
+        layers = initial_layers([len(shift), *self.widths, len(classes)], rng)
         if isinstance(previous, ScoredRule) and inherit_hidden(layers, previous.scorer, shift, scale):
             old: Any = previous.scorer
             _, here, there = np.intersect1d(classes, previous.classes, return_indices=True)

@@ -30,7 +30,7 @@ _EMBEDDING, _FEW_VALUES = 16, 32
 def fit_pairs(learner: Any, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
     assert examples.action_features is not None
     (shift, scale), descriptions = standardiser(examples.features), _described(examples.action_features)
-    layers = initial_layers([len(shift), *learner.hidden, _EMBEDDING], rng)
+    layers = initial_layers([len(shift), *learner.widths, _EMBEDDING], rng)
     tower = initial_layers([descriptions.shape[1], 32, _EMBEDDING], rng)
     old = previous.scorer if isinstance(previous, ScoredRule) else None
     if isinstance(old, PairNetwork) and inherit_hidden(layers, old.network, shift, scale):

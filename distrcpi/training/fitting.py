@@ -8,7 +8,8 @@ import numpy as np
 
 from distrcpi import watchdog
 from distrcpi.learning.evidence import Evidence, pooled
-from distrcpi.learning.labels import TIE_WEIGHT
+from distrcpi.learning.labels import TIE_WEIGHT, Examples, Labels
+from distrcpi.learning.learner import Learner
 from distrcpi.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import Rule
@@ -18,6 +19,7 @@ from distrcpi.training.journal import REUSED, Journal
 from distrcpi.training.settings import Settings
 
 _FEW = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
+_DEAR = 1e5  # compiled steps for a state, which take about as long as its share of four fits
 
 
 def evidence_of(settings: Settings, k: int, rule: Rule, q: QEstimates) -> Evidence:
@@ -42,29 +44,40 @@ def with_earlier(settings: Settings, journal: Journal, evidence: Evidence, budge
     return pooled([*map(journal.evidence, same), evidence]).capped(generator(settings.seed, "pool", last.iteration))
 
 
-def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence) -> Iterator[Rule]:
-    """New rules; none if there is nothing to learn from.
-
-    There is one, unless the model runs in Python. A fit then costs little beside the rollouts, so there is
-    one for each of the learner's variants, for evaluation to choose among. A repeat gets randomly reweighted examples.
-    """
+def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence, q: QEstimates) -> Iterator[Rule]:
+    """New rules for evaluation to choose among; none if there is nothing to learn from."""
     model, rng = settings.model, generator(settings.seed, "fit", k)
     if not evidence.informative.any():
         return
-    described = model.action_features if settings.learner.scores_pairs else None
-    evidence = evidence.narrowed(evidence.cover(rng)) if described is None else evidence
-    examples = settings.labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
-    if not len(examples.weight):
-        return
-    examples = replace(examples, rollouts=int(evidence.count.sum()), noise=evidence.noise(), action_features=described)
+    if not settings.learner.scores_pairs or model.action_features is None:
+        evidence = evidence.narrowed(evidence.cover(rng))
+    labellings, learners = _variants(settings, q)
+    for labels in labellings:
+        examples = _examples(settings, labels, evidence, rng)
+        for i, learner in enumerate(learners if len(examples.weight) else []):
+            luck = rng.exponential(size=len(examples.weight)) if learner in learners[:i] else 1  # for a repeat
+            with watchdog.watching(0):
+                start = None if settings.textbook else rule
+                fitted = learner.fit(replace(examples, weight=examples.weight * luck), start, rng)
+            yield fitted
+
+
+def _variants(settings: Settings, q: QEstimates) -> tuple[list[Labels], list[Learner]]:
+    """Several are tried only where a fit costs little beside the rollouts."""
+    labels, learner = settings.labels, settings.learner
+    if settings.textbook:
+        return [labels], [learner]
+    if not settings.model.compiles:
+        return [labels], learner.variants()
+    return labels.variants() if q.steps > _DEAR * len(q.states) else [labels], [learner]
+
+
+def _examples(settings: Settings, labels: Labels, evidence: Evidence, rng: np.random.Generator) -> Examples:
+    model, examples = settings.model, labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
     if model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
         examples = replace(examples, known=np.ones_like(examples.known))
-    learners = [settings.learner] if model.compiles or settings.textbook else settings.learner.variants()
-    for i, learner in enumerate(learners):
-        weight = examples.weight * (rng.exponential(size=len(examples.weight)) if learner in learners[:i] else 1)
-        with watchdog.watching(0):
-            fitted = learner.fit(replace(examples, weight=weight), None if settings.textbook else rule, rng)
-        yield fitted
+    described = model.action_features if settings.learner.scores_pairs else None
+    return replace(examples, rollouts=int(evidence.count.sum()), noise=evidence.noise(), action_features=described)
 
 
 def diagnose(model: Model, q: QEstimates, rule: Rule) -> dict[str, Any]:

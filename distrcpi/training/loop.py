@@ -6,7 +6,10 @@ taken: the best policy is rolled out again, and the new examples join the old.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.fitting import diagnose, evidence_of, fits, mean_regret, with_earlier
@@ -45,23 +48,25 @@ class Trainer:
         return records[: k + 1]
 
     def _iterate(self, k: int, current: int) -> None:
-        settings, journal, rule, started = self.settings, self.journal, self.journal.rule(current), time.perf_counter()
-        rollouts, budget = self.planner.next_set(journal.records, rule, self.listener.rollouts)
-        q = rollouts.estimate(settings.allocator, budget)
-        evidence = evidence_of(settings, k, rule, q)
-        estimated = time.perf_counter()
-        candidate = self.judge.screen(fits(settings, k, rule, with_earlier(settings, journal, evidence, budget)))
-        fitted = time.perf_counter()
-        figures = diagnose(settings.model, q, candidate or rule)
-        promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10
-        record = replace(
-            self.judge.judge(k, candidate, q.steps, promising),
-            rolled_out=current,
-            budget=budget,
-            horizon=rollouts.recipe.horizon,
-            time_rollouts=estimated - started,
-            time_fit=fitted - estimated,
-            time_evaluate=time.perf_counter() - fitted,
-            **figures,
-        )
-        journal.add(record, candidate, evidence, q)
+        settings, journal, rule = self.settings, self.journal, self.journal.rule(current)
+        times: dict[str, Any] = {}
+        with _timed(times, "time_rollouts"):
+            rollouts, budget = self.planner.next_set(journal.records, rule, self.listener.rollouts)
+            q = rollouts.estimate(settings.allocator, budget)
+            evidence = evidence_of(settings, k, rule, q)
+        with _timed(times, "time_fit"):
+            pool = with_earlier(settings, journal, evidence, budget)
+            candidate = self.judge.screen(fits(settings, k, rule, pool, q), q.steps)
+        with _timed(times, "time_evaluate"):
+            figures = diagnose(settings.model, q, candidate or rule)
+            promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10
+            verdict = self.judge.judge(k, candidate, q.steps, promising)
+        sizes: dict[str, Any] = {"budget": budget, "horizon": rollouts.recipe.horizon}
+        journal.add(replace(verdict, rolled_out=current, **sizes, **figures, **times), candidate, evidence, q)
+
+
+@contextmanager
+def _timed(times: dict[str, Any], name: str) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    times[name] = time.perf_counter() - started

@@ -14,7 +14,7 @@ from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
 from distrcpi.training.journal import Journal, Record
 from distrcpi.training.settings import Settings
 
-_HEAT_STEPS = 100
+_HEAT_STEPS, _HEAT_SHARE = 100, 1 / 400  # of a rule's first heat: the fewest, and their share of the rollouts' steps
 _WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 
 
@@ -29,11 +29,11 @@ class Judge:
         score = Score.of(in_unit(self.settings.model, played))
         return Record(k, score.mean, score.low, score.high, float(played[:, 1].mean()), len(played))
 
-    def screen(self, rules: Iterator[Rule]) -> Rule | None:
+    def screen(self, rules: Iterator[Rule], steps: int) -> Rule | None:
         """The best of several, by halving, on episodes of their own so that its later score is fair."""
         model, field, history = self.settings.model, list(rules), self.journal.records
         heats = Arena(self.arena.work, key_of(self.settings.seed, "screening", len(history)))
-        count = max(2, round(_HEAT_STEPS / history[-1].episode_steps))
+        count = max(2, round(max(_HEAT_STEPS, _HEAT_SHARE * steps) / history[-1].episode_steps))
         while len(field) > 1:
             means = [in_unit(model, heats.play(rule, count)).mean() for rule in field]
             order = np.argsort(np.multiply(means, -1 if UNITS[model.unit].higher_is_better else 1), kind="stable")
