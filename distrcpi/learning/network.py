@@ -59,7 +59,8 @@ class NetworkLearner(Learner):
         """Weight decay as a Gaussian prior: the labels' noise variance over their number."""
         if self.penalty is not None:
             return self.penalty
-        return min(float(np.clip(examples.noise, _NOISE[0], _NOISE[1])) ** 2 / len(examples.weight), _MOST_PENALTY)
+        number = max(len(examples.weight), float(examples.weight.sum()))  # a repeated state counts for more
+        return min(float(np.clip(examples.noise, _NOISE[0], _NOISE[1])) ** 2 / number, _MOST_PENALTY)
 
     def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
         if examples.action_features is not None:

@@ -15,7 +15,7 @@ from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.training.estimates import QEstimates
-from distrcpi.training.journal import REUSED, Journal
+from distrcpi.training.journal import REUSED, Journal, Record
 from distrcpi.training.settings import Settings
 
 _FEW = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
@@ -32,16 +32,22 @@ def evidence_of(settings: Settings, k: int, rule: Rule, q: QEstimates) -> Eviden
 
 
 def with_earlier(settings: Settings, journal: Journal, evidence: Evidence, budget: float) -> Evidence:
-    """Joined by the evidence of recent iterations that rolled out the same policy, or any if this one mostly ties.
+    """Joined by the evidence of recent iterations that rolled out much the same policy.
 
-    Evidence from a far smaller budget is left out.
+    If this one mostly ties, any policy will do. Evidence from a far smaller budget is left out.
     """
     last, recent = journal.records[-1], journal.records[1:][-REUSED:]
     mostly_tied = evidence.informative.mean() < _FEW
-    same = [r.iteration for r in recent if (r.rolled_out == last.current or mostly_tied) and 5 * r.budget > budget]
+    alike = [r for r in recent if mostly_tied or r.rolled_out == last.current or _only_stalls_since(journal, r)]
+    same = [r.iteration for r in alike if 5 * r.budget > budget]
     if settings.textbook or not same:
         return evidence
     return pooled([*map(journal.evidence, same), evidence]).capped(generator(settings.seed, "pool", last.iteration))
+
+
+def _only_stalls_since(journal: Journal, record: Record) -> bool:
+    last = journal.records[-1]
+    return last.stalls - journal.records[record.iteration - 1].stalls > last.iteration - record.iteration
 
 
 def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence, q: QEstimates) -> Iterator[Rule]:
