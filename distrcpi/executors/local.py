@@ -20,9 +20,7 @@ from distrcpi.executors.host import ONE_THREAD, Host, keep_recent
 from distrcpi.executors.pool import Pool, Worker
 
 _WORTH_STARTING = 0.25  # seconds of work; less is over before a process could start
-_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[2:]; from distrcpi.executors.local import serve; serve(float(sys.argv[1]))"
-)
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from distrcpi.executors.local import serve; serve({!r}, {!r})"
 
 
 class LocalPool(Pool):
@@ -47,7 +45,7 @@ class LocalPool(Pool):
         if self._lazy and not self.crew and not self._can_travel():
             self._first_work, self.workers = math.inf, 1
             return []
-        return [_Process(self.patience) for _ in range(self.workers - len(self.crew))]
+        return [_Process(self.patience, scout=i == 1) for i in range(self.workers - len(self.crew))]
 
     def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
         self._shared = shared
@@ -68,9 +66,9 @@ class LocalPool(Pool):
 
 
 class _Process:
-    def __init__(self, patience: float) -> None:
+    def __init__(self, patience: float, scout: bool) -> None:
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, str(patience), *map(str, sys.path)],
+            [sys.executable, "-c", _PROGRAM.format(patience, scout), *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,
@@ -109,7 +107,7 @@ class _Process:
             self._process.stdin.close()
 
 
-def serve(patience: float) -> None:
+def serve(patience: float, scout: bool) -> None:
     """A worker's life. It ends as soon as the driver's end of the pipe closes, even in the middle of a task."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -124,7 +122,7 @@ def serve(patience: float) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     host, held = Host(patience), dict[int, bytes]()
-    answer: Any = host.greet()
+    answer: Any = host.greet(scout)
     while True:
         pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

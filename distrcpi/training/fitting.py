@@ -69,13 +69,14 @@ def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence, q: QEstimat
 
 
 def _variants(settings: Settings, q: QEstimates) -> tuple[list[Labels], list[Learner]]:
-    """Several are tried only where a fit costs little beside the rollouts."""
+    """Several are tried only where a fit costs little beside the rollouts. The pilot's compiled ones are too brief."""
     labels, learner = settings.labels, settings.learner
     if settings.textbook:
         return [labels], [learner]
     if not settings.model.compiles:
         return [labels], learner.variants()
-    return labels.variants() if q.steps > _DEAR * len(q.states) else [labels], [learner]
+    dear = settings.budget is not None and q.steps > _DEAR * len(q.states)
+    return labels.variants() if dear else [labels], [learner]
 
 
 def _examples(settings: Settings, labels: Labels, evidence: Evidence, rng: np.random.Generator) -> Examples:
