@@ -4,7 +4,7 @@ Ours is the whole process with defaults, evaluated exactly. DynaPlex's excludes 
 
 import tempfile
 
-from benchmarks.timing import command, timed
+from benchmarks.timing import command, compile_cache, timed
 
 OPTIMUM, GOAL = 6.835942, 0.14
 
@@ -13,13 +13,12 @@ def main() -> None:
     import dynaplex
     from dynaplex.models.lost_sales import BaseStockPolicy, LostSalesFeaturizer, LostSalesMDP
 
-    for seed in (100, 101, 102):
-        with tempfile.TemporaryDirectory() as out:
-            seconds = command("train", "lost-sales", "--seed", seed, "--out", out)[1]
-            print(
-                f"distrcpi: gap {command('evaluate', out, '--exact')[0]['gap_percent']:.3f}% in {seconds:.1f} s",
-                flush=True,
-            )
+    with compile_cache():
+        for seed in range(100, 106):
+            with tempfile.TemporaryDirectory() as out:
+                seconds = command("train", "lost-sales", "--seed", seed, "--out", out)[1]
+                gap = command("evaluate", out, "--exact")[0]["gap_percent"]
+            print(f"distrcpi, {'cold' if seed == 100 else 'warm'}: gap {gap:.3f}% in {seconds:.1f} s", flush=True)
     mdp, total = LostSalesMDP(p=9.0, h=1.0, leadtime=4, demand_dist=dynaplex.DiscreteDist.poisson(5.0)), 0.0
     best = {
         "machine": None,

@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
@@ -27,6 +29,13 @@ def command(*args: object) -> tuple[dict[str, Any], float]:
     if done.returncode:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout), seconds
+
+
+@contextmanager
+def compile_cache() -> Iterator[None]:
+    """Processes started within share a compile cache that begins empty."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        yield
 
 
 @contextmanager
