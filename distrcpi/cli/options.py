@@ -2,11 +2,24 @@
 
 import json
 import math
-from typing import Annotated, Any
+import sys
+from contextlib import redirect_stdout
+from contextvars import ContextVar
+from typing import Annotated, Any, TextIO
 
 import typer
 
 SIMULATOR_HELP = "mountain-car, inverted-pendulum, lost-sales, gym:ID, file.py:Class or module:Class."
+_json_stream: ContextVar[TextIO] = ContextVar("json_stream")
+
+
+def _reserve_stdout(context: typer.Context, as_json: bool) -> bool:
+    """With --json, whatever Ray or a simulator prints goes to standard error."""
+    if as_json:
+        _json_stream.set(sys.stdout)
+        context.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
 
 Simulator = Annotated[str, typer.Argument(metavar="SIMULATOR", help=SIMULATOR_HELP)]
 OwnSimulator = Annotated[str | None, typer.Option("--simulator", help="The run's simulator, if it is your own.")]
@@ -16,7 +29,7 @@ Seed = Annotated[int, typer.Option(help="One seed gives one answer, on any worke
 Workers = Annotated[int | None, typer.Option(help="Default: every usable CPU. 1 runs in this process.")]
 Ray = Annotated[str | None, typer.Option(metavar="local|ADDRESS", help="Start a private Ray, or join a cluster.")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds without progress after which a worker counts as hung.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Json = Annotated[bool, typer.Option("--json", callback=_reserve_stdout, help="Print the result as one JSON object.")]
 
 
 def simulator(name: str, parameters: list[str] | None) -> Any:
@@ -27,7 +40,10 @@ def simulator(name: str, parameters: list[str] | None) -> Any:
 
 
 def show(as_json: bool, data: Any, text: Any) -> None:
-    typer.echo(json.dumps(_finite(data)) if as_json else text)
+    if as_json:
+        typer.echo(json.dumps(_finite(data)), _json_stream.get())
+    else:
+        typer.echo(text)
 
 
 def _finite(value: Any) -> Any:

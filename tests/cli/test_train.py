@@ -29,6 +29,13 @@ def test_train_then_evaluate_a_file(cli, tmp_path):
     assert json.loads(out)["score"] > 4.9
 
 
+def test_what_a_simulator_prints_stays_out_of_the_json(cli, tmp_path):
+    (tmp_path / "chatty.py").write_text(f"{MODEL}print('loading prices')")
+    _, out, err = cli("check", "chatty.py:Guess", "--json")
+    assert json.loads(out)["actions"] == 2
+    assert "loading prices" in err
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
