@@ -52,14 +52,20 @@ def _is_finite(value: Any) -> bool:
 
 
 @contextmanager
-def blame(who: str, situation: str = "") -> Iterator[None]:
+def blame(who: str, state: Any = None, action: Any = None) -> Iterator[None]:
     """Report an exception from the user's code as a `SimulatorError` that names their line."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        raise SimulatorError(f"{who} raised {type(error).__name__}{situation}: {error}{_line_of(error)}") from error
+        raised = f"{who} raised {type(error).__name__}{situation(state, action)}"
+        raise SimulatorError(f"{raised}: {error}{_line_of(error)}") from error
+
+
+def situation(state: Any, action: Any) -> str:
+    """For a message only: printing an array takes longer than most steps do."""
+    return ("" if state is None else f" in state {state}") + ("" if action is None else f" with action {action}")
 
 
 def _line_of(error: Exception) -> str:

@@ -175,8 +175,7 @@ class Model:
         for lane in reversed(range(n)):
             state, action = lanes.states[:, lane], lanes.action[lane]
             one.states[:, 0], one.action[0], one.noise[0] = state, action, lanes.noise[lane]
-            who, what = ("The policy", "") if act else (f"{self.name}.step", f" with action {action}")
-            with blame(who, f" in state {state}{what}"):
+            with blame("The policy", state) if act else blame(f"{self.name}.step", state, action):
                 routine.run(1)
 
     def row(self, state: Any, mask: Any = None) -> np.ndarray:

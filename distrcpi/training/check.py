@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distrcpi import watchdog
-from distrcpi.errors import SimulatorError, blame
+from distrcpi.errors import SimulatorError, blame, situation
 from distrcpi.executors.base import Executor, InProcess
 from distrcpi.executors.host import pack
 from distrcpi.lanes import WIDTH
@@ -111,7 +111,7 @@ def _require_same(who: str, same: bool) -> None:
 def _some_action(model: Model, state: np.ndarray, rng: np.random.Generator) -> int:
     """A random allowed action. On the way, the methods that only read a state are tried."""
     simulator, seen = model.simulator, state.copy()
-    with blame(model.name, f" in state {state}"):
+    with blame(model.name, state):
         action = next((int(a) for a in rng.permutation(model.n_actions) if model.mask.allowed(seen, int(a))), None)
         if action is None:
             raise SimulatorError(f"No action is allowed in state {state}.")
@@ -130,21 +130,22 @@ class _Whole(np.ndarray):
     """An integer state that refuses a fraction, which an ordinary array would cut off."""
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if self.dtype.kind == "i" and np.any(np.floor(value) != value):
+        if self.dtype.kind == "i" and not isinstance(value, int | np.integer) and np.any(np.floor(value) != value):
             raise ValueError(f"{value} does not fit an integer state. Round it with int(), or return floats from reset")
         super().__setitem__(index, value)
 
 
 def _repeatable_step(model: Model, state: np.ndarray, action: int, key: int) -> _Step:
-    who, where, results = f"{model.name}.step", f" in state {state} with action {action}", []
+    who, results = f"{model.name}.step", []
     for after in (state.copy().view(_Whole), state.copy()):
-        with blame(who, where):
+        with blame(who, state, action):
             answer = model.simulator.step(after, action, Rng(key))
         if not (isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]) == np.ndim(answer[1]) == 0):
             raise SimulatorError(f"{who} must edit the state in place and return (reward, done), not {answer!r}.")
         if not (np.isfinite(answer[0]) and (answer[1] or np.isfinite(after).all())):
             raise SimulatorError(
-                f"{who} gave the reward {answer[0]} and the state {after}{where}. Both must be finite."
+                f"{who} gave the reward {answer[0]} and the state {after}{situation(state, action)}. "
+                "Both must be finite."
             )
         results.append(_Step(state, action, key, np.asarray(after), float(answer[0]), bool(answer[1])))
     _require_same(

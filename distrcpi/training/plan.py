@@ -61,8 +61,11 @@ class Planner:
         return min(record.episode_steps for record in history) < self.model.max_steps
 
     def _horizon(self, history: list[Record], rule: Rule, recipe: Recipe, states: np.ndarray) -> int:
+        last = history[-1]
         if self._episodes_end(history):
-            return pilot.episodic_horizon(self.model, history[-1].stalls)
+            return pilot.episodic_horizon(self.model, last.stalls)
+        if last.horizon and last.current == last.rolled_out:  # this policy has been probed
+            return last.horizon
         return pilot.sufficient_horizon(self.work, rule, recipe, states)
 
     def _states(self, history: list[Record], rule: Rule, steps: float, sparing: bool) -> tuple[np.ndarray, np.ndarray]:

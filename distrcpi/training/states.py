@@ -24,5 +24,6 @@ def distinct(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Repeated integer states merged, and how often each occurred."""
     if states.dtype.kind != "i":
         return states, np.ones(len(states))
-    unique, counts = np.unique(states, axis=0, return_counts=True)
-    return unique, counts.astype(float)
+    ordered = states[np.lexsort(states.T[::-1])]  # several times quicker than np.unique by rows
+    firsts = np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
+    return ordered[firsts], np.diff(firsts, append=len(states)).astype(float)
