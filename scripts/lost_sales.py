@@ -1,12 +1,12 @@
 """The lost-sales testbed of Zipkin (2008) and Temizöz et al. (2025), against tuned base-stock rules.
 
 `short` has the 24 instances with lead times 2 to 4, evaluated exactly. `long` has the six with lead
-times 6 to 10, evaluated by simulation. Times are those of the training call."""
+times 6 to 10, evaluated by simulation, as the base-stock rules always are. Times are those of the training call."""
 
 import argparse
 import itertools
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -26,11 +26,20 @@ class CappedBaseStock:
         return max(min(self.level - state.sum(), self.cap), 0)
 
 
+@dataclass(frozen=True)
+class Unrestricted(LostSales):
+    """Lets a base-stock rule replace any demand in one order."""
+
+    @property
+    def max_order(self) -> int:
+        return self.max_position
+
+
 def tuned(model: LostSales, caps: range) -> CappedBaseStock:
     """The best rule by paired simulation, walking down from the largest level that is allowed."""
 
     def cost(rule: CappedBaseStock) -> float:
-        return distrcpi.evaluate(model, rule, episodes=300, seed=1, workers=1)["policy"].mean
+        return distrcpi.evaluate(model, rule, episodes=1000, seed=1, workers=1)["policy"].mean
 
     found = {}
     for cap in caps:
@@ -41,54 +50,57 @@ def tuned(model: LostSales, caps: range) -> CappedBaseStock:
     return min(found, key=found.get)
 
 
-def baselines(model: LostSales) -> dict[str, CappedBaseStock]:
-    low = min(int(model.mean) - 1, model.max_order)
-    caps = range(low, min(low + 6, model.max_order) + 1)
-    return {"base-stock": tuned(model, range(model.max_order, model.max_order + 1)), "capped": tuned(model, caps)}
+def baselines(model: LostSales) -> dict[str, tuple[LostSales, CappedBaseStock]]:
+    """Each tuned rule, with a model that allows its orders."""
+    free, low = Unrestricted(**asdict(model)), min(int(model.mean) - 1, model.max_order)
+    return {
+        "base-stock": (free, tuned(free, range(free.max_order, free.max_order + 1))),
+        "capped": (model, tuned(model, range(low, min(low + 6, model.max_order) + 1))),
+    }
 
 
-def trained(model: LostSales, options: argparse.Namespace) -> tuple[distrcpi.Policy, float]:
+def trained(model: LostSales, settings: dict) -> tuple[distrcpi.Policy, float]:
     start = time.perf_counter()
-    sizes = {"states": options.states, "budget": options.budget, "iterations": options.iterations}
-    return distrcpi.train(model, seed=options.seed, **sizes).policy, time.perf_counter() - start
+    return distrcpi.train(model, **settings).policy, time.perf_counter() - start
 
 
-def short(options: argparse.Namespace) -> None:
+def simulated(model: LostSales, rule, episodes: int):
+    """The same seed gives every rule the same demands."""
+    return distrcpi.evaluate(model, rule, episodes=episodes, seed=7)["policy"]
+
+
+def short(settings: dict) -> None:
     rows = []
     for demand, penalty, lead_time in itertools.product(PUBLISHED, (4, 9, 19, 39), (2, 3, 4)):
         model = LostSales(penalty=penalty, lead_time=lead_time, demand=demand)
-        (policy, seconds), optimum = trained(model, options), distrcpi.solve(model)
-        rules = {"distrcpi": policy} | (baselines(model) if options.baselines else {})
-        gaps = {name: optimality_gap(model, rule, optimum=optimum).percent for name, rule in rules.items()}
-        rows.append((gaps["distrcpi"], seconds))
-        print(
-            f"{demand:9} p={penalty:<2} L={lead_time} {seconds:5.1f} s",
-            *(f" {k} {v:.4f}%" for k, v in gaps.items()),
-            flush=True,
-        )
-    print(
-        f"mean gap {np.mean(rows, axis=0)[0]:.4f}%, worst {max(rows)[0]:.4f}%, "
-        f"mean time {np.mean(rows, axis=0)[1]:.1f} s"
-    )
+        (policy, seconds), optimum = trained(model, settings), distrcpi.solve(model)
+        gap = optimality_gap(model, policy, optimum=optimum).percent
+        others = {k: -100 * simulated(*v, 20_000).mean / optimum.start_value - 100 for k, v in baselines(model).items()}
+        rows.append((gap, seconds, *others.values()))
+        print(f"{demand:9} p={penalty:<2} L={lead_time} {seconds:5.1f} s  gap {gap:.4f}%", end="")
+        print(*(f"  {name} {other:.1f}%" for name, other in others.items()), flush=True)
+    for name, (gap, seconds, plain, capped) in {"mean": np.mean(rows, axis=0), "worst": np.max(rows, axis=0)}.items():
+        print(f"{name:18} {seconds:5.1f} s  gap {gap:.4f}%  base-stock {plain:.1f}%   capped {capped:.1f}%")
 
 
-def long(options: argparse.Namespace) -> None:
+def long(settings: dict) -> None:
     for demand, lead_time in itertools.product(PUBLISHED, (6, 8, 10)):
         model = LostSales(penalty=19, lead_time=lead_time, demand=demand)
-        policy, seconds = trained(model, options)
-        rules = {"distrcpi": policy} | (baselines(model) if options.baselines else {})
-        scores = distrcpi.evaluate(model, rules, episodes=70_000, seed=7)
+        policy, seconds = trained(model, settings)
         print(f"{demand:9} L={lead_time:<2} {seconds:5.1f} s  published {PUBLISHED[demand][lead_time]}", end="")
-        print(*(f"  {name} {score}" for name, score in scores.items()), flush=True)
+        rules = {"distrcpi": (model, policy)} | baselines(model)
+        print(*(f"  {name} {simulated(*pair, 300_000)}" for name, pair in rules.items()), flush=True)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("instances", choices=["short", "long"])
-parser.add_argument("--states", type=int, default=10_000)
-parser.add_argument("--budget", type=float, default=1000)
-parser.add_argument("--iterations", type=int)
-parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--baselines", action=argparse.BooleanOptionalAction, default=True)
+SUITES = {
+    "short": (short, {"states": 10_000, "budget": 1000}),
+    "long": (long, {"states": 10_000, "budget": 400, "horizon": 40}),
+}
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("instances", choices=SUITES)
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    {"short": short, "long": long}[arguments.instances](arguments)
+    suite, sizes = SUITES[arguments.instances]
+    suite(sizes | {"seed": arguments.seed})
