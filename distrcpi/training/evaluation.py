@@ -14,6 +14,7 @@ from distrcpi.simulator import UNITS
 from distrcpi.training.dispatch import Dispatcher
 
 _CLEAR = 3.0  # standard errors at which a contest stops early
+_FINEST = 5e-5  # the smallest relative gain that it tries to make clear
 
 
 class Score(NamedTuple):
@@ -126,6 +127,7 @@ class Arena:
         while True:
             ours, theirs = self.play(challenger, count), self.play(holder, count)
             gain = Score.of(sign * (in_unit(model, ours) - in_unit(model, theirs)))
-            if abs(gain.mean) > _CLEAR * gain.stderr or 2 * ours[:, 1].sum() > steps or count >= 2**20:
+            finest = _FINEST * abs(in_unit(model, theirs).mean()) * (gain.stderr > 0)  # a rare event may yet show
+            if max(abs(gain.mean), finest) > _CLEAR * gain.stderr or 2 * ours[:, 1].sum() > steps or count >= 2**20:
                 return gain, count
             count *= 2

@@ -60,7 +60,7 @@ class Trainer:
         with _timed(times, "time_evaluate"):
             figures = diagnose(settings.model, q, candidate or rule)
             promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10
-            verdict = self.judge.judge(k, candidate, q.steps, promising)
+            verdict = self.judge.judge(k, candidate, q, promising)
         sizes: dict[str, Any] = {"budget": budget, "horizon": rollouts.recipe.horizon}
         journal.add(replace(verdict, rolled_out=current, **sizes, **figures, **times), candidate, evidence, q)
 

@@ -10,6 +10,7 @@ from distrcpi.randomness import key_of
 from distrcpi.simulator import UNITS
 from distrcpi.training import pilot
 from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.estimates import QEstimates
 from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
 from distrcpi.training.journal import Journal, Record
 from distrcpi.training.settings import Settings
@@ -40,8 +41,8 @@ class Judge:
             field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
         return field[0] if field else None
 
-    def judge(self, k: int, candidate: Rule | None, steps: int, promising: bool) -> Record:
-        """`steps` went into the candidate. A close call may take a quarter of that.
+    def judge(self, k: int, candidate: Rule | None, q: QEstimates, promising: bool) -> Record:
+        """The record of a candidate fitted to `q`.
 
         It is `promising` if the Q estimates say that it is far better. Then it is no stall that episodes cannot tell it
         from the best: a gain can take several iterations to spread back to the start states.
@@ -53,7 +54,9 @@ class Judge:
         record = self.score(k, candidate)
         if self.settings.textbook:
             return replace(record, best=k, current=k)
-        gain, episodes = self.arena.contest(candidate, self.journal.rule(last.best), record.episodes, steps / 4)
+        gain, episodes = self.arena.contest(
+            candidate, self.journal.rule(last.best), record.episodes, self._allowance(q)
+        )
         unseen = promising and gain.mean == gain.stderr == 0
         return replace(
             record,
@@ -64,6 +67,10 @@ class Judge:
             current=k if gain.mean >= -2 * gain.stderr else last.best,
             stalls=last.stalls + (not unseen and gain.mean <= max(2 * gain.stderr, _WORTHWHILE * abs(record.score))),
         )
+
+    def _allowance(self, q: QEstimates) -> float:
+        """Steps for a close call: a quarter of the rollouts', and of what merging states saved of a user's budget."""
+        return q.steps / 4 * (1 if self.settings.budget is None else q.tally.weight.mean())
 
     def final(self, records: list[Record], episodes: int | None) -> Evaluation:
         """The chosen policy against the starting one, on episodes that played no part in choosing it."""

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import distrcpi
+from distrcpi.executors.base import InProcess
+from distrcpi.learning.labels import Soft
+from distrcpi.learning.network import NetworkLearner
+from distrcpi.model import Model
+from distrcpi.policies.scored import ScoredRule
+from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.evaluation import Arena
+from distrcpi.training.states import distinct
+
+
+class Offers(distrcpi.Simulator):
+    """Action 1 earns 0.005% more than action 0, action 2 far more, and action 3 the same."""
+
+    n_actions, max_steps = 4, 1
+
+    def reset(self, rng):
+        return np.zeros(1)
+
+    def step(self, state, action, rng):
+        shared, own = rng.normal(100, 10), rng.normal(0, 0.3)
+        return shared + (0.0, 0.005, 1.0, 0.0)[action] + own * (action > 0), True
+
+
+def contest(challenger, holder, seed, steps=1e7):
+    arena = Arena(Dispatcher(Model(Offers()), InProcess()), seed)
+    return arena.contest(ScoredRule.constant(challenger, 1), ScoredRule.constant(holder, 1), 100, steps)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_contest_tells_five_parts_in_100_000_apart(seed):
+    assert contest(1, 0, seed)[0].mean > 0 > contest(0, 1, seed)[0].mean
+
+
+def test_only_a_close_call_takes_many_episodes():
+    assert contest(2, 0, 0)[1] == 100
+    assert contest(3, 0, 0)[1] == 51_200  # the first count above (3 · 0.3 / 0.005)²
+    assert contest(3, 0, 0, steps=1000)[1] == 800
+
+
+def test_what_the_user_sets_is_not_varied():
+    assert len(Soft().variants()) > 1 and len(NetworkLearner().variants()) > 1
+    for part in (Soft(2.0), NetworkLearner((32, 32))):
+        assert part.variants() == [part]
+
+
+def test_repeated_states_merge_with_their_counts():
+    states = np.random.default_rng(0).integers(-2, 3, (500, 3))
+    for found, expected in zip(distinct(states), np.unique(states, axis=0, return_counts=True), strict=True):
+        np.testing.assert_array_equal(found, expected)
