@@ -5,7 +5,7 @@ import math
 import numbers
 import sysconfig
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,18 @@ def real(name: str, value: Any, low: float, high: float = math.inf, *, above: bo
         top = "" if high == math.inf else f" and at most {high:g}"
         raise InputError(f"{name} must be a number {'above' if above else 'of at least'} {low:g}{top}, not {value!r}.")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if type(value).__name__ != "bool":  # Python's or NumPy's
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def one_of(kind: str, name: Any, choices: Collection[str]) -> str:
+    if name not in list(choices):
+        raise unknown(kind, name, choices)
+    return name
 
 
 def _is_finite(value: Any) -> bool:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.compiler import Constant, Routine, bind
-from distrcpi.compiler.columns import each_lane, put, scratch, take, with_width
-from distrcpi.errors import InputError, SimulatorError, blame, real, unknown, whole
+from distrcpi import calls
+from distrcpi.compiler import Routine, bind
+from distrcpi.errors import InputError, SimulatorError, blame, one_of, real, whole
 from distrcpi.lanes import WIDTH, Lanes
-from distrcpi.randomness import Rng, derive, key_of, stream
+from distrcpi.randomness import Rng, derive, key_of
 from distrcpi.simulator import UNITS, Simulator, defines
 
 MAX_ACTIONS = 1_000_000
@@ -59,9 +59,7 @@ class Model:
         self.discount = 1.0 if self.average_reward else real("discount", setting("discount"), 0, 1)
         self.max_steps = whole("max_steps", setting("max_steps"), 1, MAX_STEPS)
         self.warm_up = whole("warm_up", setting("warm_up"), 0, MAX_STEPS) if self.average_reward else 0
-        self.unit = setting("unit")
-        if self.unit not in UNITS:
-            raise unknown("unit", self.unit, UNITS)
+        self.unit = one_of("unit", setting("unit"), UNITS)
         self.masked = defines(self.simulator, "allowed")
         self.has_features = defines(self.simulator, "features")
 
@@ -114,14 +112,14 @@ class Model:
 
     def stepper(self, lanes: Lanes) -> Routine:
         """Takes each lane's action, and fills in its reward and `done`."""
-        return self.bind(_Advance(self.simulator, lanes))
+        return self.bind(calls.Advance(self.simulator, lanes))
 
     def observer(self, lanes: Lanes) -> tuple[list[Routine], np.ndarray]:
         """The routines that compute the lanes' features, and the (features, width) block that they fill."""
         if not self.has_features:
             return [], lanes.states
         block = np.zeros((self.n_features, lanes.width))
-        return [self.bind(_Observe(self.simulator, lanes, block))], block
+        return [self.bind(calls.Observe(self.simulator, lanes, block))], block
 
     def load(self, states: np.ndarray, *, keeping: bool = False) -> np.ndarray:
         """States as the rows of numbers that lanes hold. `keeping` announces an `unload`."""
@@ -135,7 +133,7 @@ class Model:
         """Start states number `first` onwards of a key, or rollout states if `spread`."""
         states = np.zeros((count, self.size), self.dtype)
         keys = derive(key, np.arange(first, first + count))
-        drawer = (_Sample if spread else _Reset)(self.simulator, keys, states)
+        drawer = (calls.Sample if spread else calls.Reset)(self.simulator, keys, states)
         with blame(self.name):
             bind(drawer, users=True, plain=self.plain).run(count)
         return states
@@ -158,7 +156,7 @@ class Model:
         result = np.ones((len(states), actions.shape[1]), bool)
         if self.masked:
             with blame(self.name):
-                self.bind(_Allowed(self.mask, self.load(states), actions, result)).run(len(states))
+                self.bind(calls.Allowed(self.mask, self.load(states), actions, result)).run(len(states))
             if not (alive := result.any(axis=1)).all():
                 raise SimulatorError(f"No action is allowed in state {states[alive.argmin()]}.")
         return result
@@ -228,71 +226,3 @@ def _vector(method: str, value: Any) -> np.ndarray:
 class _Unmasked:
     def allowed(self, state: np.ndarray, action: int) -> bool:
         return True
-
-
-class _Advance:
-    def __init__(self, simulator: Any, lanes: Lanes) -> None:
-        self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
-
-    def run(self, n: int) -> int:
-        return each_lane(self.lane, n)
-
-    def lane(self, i: int) -> None:
-        lanes, block = self.lanes, with_width(self.lanes.states, self.stride)
-        state = take(block, i, scratch(block, lanes.size))
-        lanes.reward[i], lanes.done[i] = self.simulator.step(state, int(lanes.action[i]), stream(lanes.noise[i]))
-        put(block, i, state)
-
-
-class _Observe:
-    def __init__(self, simulator: Any, lanes: Lanes, block: np.ndarray) -> None:
-        self.simulator, self.lanes, self.block = simulator, lanes, block
-
-    def run(self, n: int) -> int:
-        state = scratch(self.lanes.states, self.lanes.size)
-        for i in range(n):
-            values = self.simulator.features(take(self.lanes.states, i, state))
-            if len(values) != len(self.block):
-                raise ValueError("features must always have the same length")
-            put(self.block, i, values)
-        return n
-
-
-class _Allowed:
-    def __init__(self, simulator: Any, states: np.ndarray, actions: np.ndarray, result: np.ndarray) -> None:
-        self.simulator, self.states, self.result = simulator, states, result
-        self.actions = actions.astype(np.int64, copy=False)
-
-    def run(self, n: int) -> int:
-        for i in range(n):
-            state, actions = self.states[i], self.actions[i % len(self.actions)]
-            for k in range(len(actions)):
-                self.result[i, k] = self.simulator.allowed(state, int(actions[k]))
-        return n
-
-
-class _Draw:
-    def __init__(self, simulator: Any, keys: np.ndarray, states: np.ndarray) -> None:
-        self.simulator, self.keys, self.states, self.size = simulator, keys, states, Constant(states.shape[1])
-
-    def draw(self, rng: Rng) -> np.ndarray:
-        raise NotImplementedError
-
-    def run(self, n: int) -> int:
-        for i in range(n):
-            state = self.draw(stream(self.keys[i]))
-            if len(state) != self.size:
-                raise ValueError("all states must have the same length")
-            for row in range(self.size):
-                self.states[i, row] = state[row]
-        return n
-
-
-class _Reset(_Draw):
-    def draw(self, rng: Rng) -> np.ndarray:
-        return self.simulator.reset(rng)
-
-
-class _Sample(_Draw):
-    def draw(self, rng: Rng) -> np.ndarray:
-        return self.simulator.sample_state(rng)

@@ -55,6 +55,10 @@ class Unit(NamedTuple):
     measure: str  # "discounted" reward, "total" reward or "steps"
     higher_is_better: bool
 
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
 
 UNITS = {
     "return": Unit("discounted", True),

@@ -6,6 +6,7 @@ import pytest
 
 import distrcpi
 from distrcpi.compiler import bind
+from distrcpi.identity import fingerprint
 from distrcpi.randomness import _log
 
 
@@ -67,3 +68,7 @@ def test_what_does_not_compile_is_named_and_still_runs(caplog):
     assert distrcpi.evaluate(Formatting(), lambda state: 1, episodes=2, workers=1)["policy"].mean == 1
     assert f"test_compiler.py, line {Formatting.step.__code__.co_firstlineno + 1}: " in caplog.text
     assert "mod(" in caplog.text
+
+
+def test_swapped_parameters_are_other_code():
+    assert fingerprint(lambda a, b: a - b) != fingerprint(lambda b, a: a - b)

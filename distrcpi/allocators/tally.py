@@ -10,7 +10,10 @@ TIE = 1e-11
 
 
 class Tally:
-    """Arrays are (states, actions). The framework writes them; an allocator writes only `contending`."""
+    """Arrays are (states, actions). A user's allocator writes only `contending`.
+
+    The framework writes the rest, but for `Auto`'s `drift` and the pulls that a sequential `Board` counts.
+    """
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from distrcpi.cli import options
 def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
     simulator: options.OwnSimulator = None,
-    policy: Annotated[str | None, typer.Option(help="The run's starting policy, if it was your own.")] = None,
+    policy: options.OwnPolicy = None,
     episodes: Annotated[int | None, typer.Option(help="Default: by the length of an episode.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="The exact value and gap, for a finite model.")] = False,
     seed: options.Seed = 0,

@@ -23,6 +23,7 @@ def _reserve_stdout(context: typer.Context, as_json: bool) -> bool:
 
 Simulator = Annotated[str, typer.Argument(metavar="SIMULATOR", help=SIMULATOR_HELP)]
 OwnSimulator = Annotated[str | None, typer.Option("--simulator", help="The run's simulator, if it is your own.")]
+OwnPolicy = Annotated[str | None, typer.Option("--policy", help="The run's starting policy, if it was your own.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A simulator parameter; repeatable.")]
 Discount = Annotated[float | None, typer.Option(help="In place of the simulator's own.")]
 Seed = Annotated[int, typer.Option(help="One seed gives one answer, on any workers.")]

@@ -49,7 +49,8 @@ def train(
     }
     settings |= {"sampling": sampling, "budget": budget, "horizon": horizon, "discount": discount}
     settings |= {"paired": paired, "textbook": textbook, "seed": seed}
-    out = out or _default_folder(as_model(chosen).simulator, settings)
+    sizing = {"budget_is_ceiling": budget is not None and iterations is None}
+    out = out or _default_folder(as_model(chosen).simulator, settings | sizing)
     with bar() as progress:
         where = {"workers": workers, "ray": ray, "timeout": timeout, "out": out, "progress": TrainingProgress(progress)}
         result = distrcpi.train(chosen, iterations=iterations, **settings, **where)  # type: ignore[arg-type]

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from distrcpi.errors import InputError, real, unknown, whole
+from distrcpi.errors import InputError, one_of, real, whole
 from distrcpi.exact.bellman import backup, chain_of, row_values
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
 from distrcpi.exact.iteration import EPSILON, Answer, iterate
 from distrcpi.exact.solution import Solution
 from distrcpi.exact.total import solve_total
+from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.simulators.loading import as_model, load_simulator, table_of
 from distrcpi.tabular.mdp import TabularMDP
@@ -47,9 +48,7 @@ def solve(
 
     With `horizon`, the optimum with that many steps left. `policy` is where policy iteration starts.
     """
-    method = str(method).lower().replace("_", "-")
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    method = one_of("method", str(method).lower().replace("_", "-"), METHODS)
     tolerance, mdp = real("tolerance", tolerance, 0, above=True), as_mdp(model, discount, max_states=max_states)
     if horizon is not None:
         return _backward_induction(mdp, whole("horizon", horizon, 1, MAX_STAGE_VALUES // mdp.n_states))
@@ -71,9 +70,7 @@ def evaluate_policy(
 
     The policy is anything that `train` takes, action numbers by state, or a mapping from state to action names.
     """
-    if method not in EVALUATIONS:
-        raise unknown("method", method, EVALUATIONS)
-    mdp = as_mdp(model, discount)
+    method, mdp = one_of("method", method, EVALUATIONS), as_mdp(model, discount)
     chain = _restricted(mdp, rows_of(mdp, model, policy), np.arange(mdp.n_states))
     return replace(solve(chain, method=EVALUATIONS[method], tolerance=tolerance), mdp=mdp)
 
@@ -142,9 +139,10 @@ def _solution(mdp: TabularMDP, answer: Answer) -> Solution:
 
 
 def _backward_induction(mdp: TabularMDP, horizon: int) -> Solution:
+    mdp = replace(mdp, discount=_rate(mdp), average_reward=False)  # the values are totals
     stages, values, bound = [], np.zeros(mdp.n_states), 0.0
     for step in range(1, horizon + 1):
-        values, rows = backup(mdp, values, _rate(mdp))
+        values, rows = backup(mdp, values, mdp.discount)
         bound += 8 * EPSILON * float(np.abs(values).max())
         stages.append(_solution(mdp, Answer(values, rows, bound, step)))
     return replace(stages[-1], stages=tuple(stages))
@@ -160,17 +158,24 @@ def rows_of(mdp: TabularMDP, model: Any, policy: Any) -> np.ndarray:
             raise InputError(f"A policy given as an array needs an action number for each of {mdp.n_states} states.")
         actions[live] = np.asarray(policy)[live]
     else:
-        simulator = as_model(model)
-        if not (rule := as_rule(policy, simulator)).deterministic:
-            raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
-        states = mdp.states[live] if isinstance(mdp.states, np.ndarray) else live
-        actions[live] = Policy(simulator, rule).indices(simulator.rows(states))
+        actions[live] = _choices(mdp, as_model(model), policy, live)
     rows, owner = np.full(mdp.n_states, -1), mdp.state_of_row
     taken = np.flatnonzero(mdp.action == actions[owner])
     rows[owner[taken]] = taken
     if (missing := rows[live] < 0).any():
         raise InputError(f"The policy has no allowed action for state {mdp.name(live[missing][0])!r}.")
     return rows
+
+
+def _choices(mdp: TabularMDP, model: Model, policy: Any, live: np.ndarray) -> np.ndarray:
+    """A table's policy takes state numbers. A simulator's takes its states, even on the table made from it."""
+    enumerated = isinstance(mdp.states, np.ndarray)
+    if enumerated and isinstance(policy, Policy) and table_of(model.simulator):
+        model = policy.model
+    if not (rule := as_rule(policy, model)).deterministic:
+        raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
+    states = live if table_of(model.simulator) or not enumerated else np.asarray(mdp.states)[live]
+    return Policy(model, rule).indices(model.rows(states))
 
 
 def _restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> TabularMDP:

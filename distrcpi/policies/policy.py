@@ -17,7 +17,10 @@ from distrcpi.simulator import defines
 
 
 class Policy:
-    """`policy(state)` is an action, and `policy.predict(states)` an array of them. Masks hold in both."""
+    """`policy(state)` is an action, and `policy.predict(states)` an array of them.
+
+    Both keep to a mask that follows from the state. One that an environment gives apart must be passed in.
+    """
 
     def __init__(self, model: Model, rule: Rule, rng: np.random.Generator | None = None) -> None:
         self.model, self.rule = model, rule

@@ -1,6 +1,7 @@
 """Whatever may be passed as a simulator, as a model."""
 
 import dataclasses
+import hashlib
 import importlib
 import os
 import re
@@ -21,11 +22,12 @@ SIMULATORS = {
     "race-car": "distrcpi.tabular.examples:race_car",
     "corridor": "distrcpi.tabular.examples:corridor",
 }
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 def load_simulator(spec: Any, parameters: Mapping[str, Any] | None = None) -> Any:
     """A simulator, table or Gymnasium environment from a name, a file, `module:Class`, a class or an instance."""
-    if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith((".csv", ".tsv", ".txt", ".parquet")):
+    if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(TABLE_SUFFIXES):
         return construct(partial(load("distrcpi.tabular.mdp:TabularMDP").from_file, spec), parameters or {})  # type: ignore[attr-defined]
     if isinstance(spec, str) and spec.lower().startswith("gym:"):
         return _gym().make(spec[4:], parameters or {})
@@ -95,6 +97,14 @@ def describe(simulator: Any) -> dict[str, Any]:
         "changed": changed,
         "built_in": bool(names),
     }
+
+
+def numbering(simulator: Any) -> str | None:
+    """For a table, a digest of the order of its states and actions, which a policy knows only by number."""
+    if not isinstance(simulator, TableSimulator):
+        return None
+    names = [getattr(x, "tolist", lambda x=x: x)() for x in (simulator.mdp.states, simulator.mdp.actions)]
+    return hashlib.sha256(repr([list(x) for x in names]).encode()).hexdigest()[:24]
 
 
 def _is_literal(value: Any) -> bool:

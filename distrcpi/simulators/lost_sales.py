@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from distrcpi.errors import real, unknown, whole
+from distrcpi.errors import one_of, real, whole
 from distrcpi.simulator import Simulator
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ class LostSales(Simulator):
         for name in ("penalty", "holding", "mean"):
             object.__setattr__(self, name, real(name, getattr(self, name), 0, 1e5, above=True))
         object.__setattr__(self, "lead_time", whole("lead_time", self.lead_time, 1, 100))
-        if self.demand not in DEMANDS:
-            raise unknown("demand", self.demand, DEMANDS)
+        one_of("demand", self.demand, DEMANDS)
 
     @cached_property
     def poisson_demand(self) -> bool:

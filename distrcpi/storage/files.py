@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from distrcpi.errors import InputError, unknown
+from distrcpi.identity import fingerprint
 
 FORMAT = 1
 """The layout of run and sweep folders."""
@@ -38,7 +39,7 @@ def plain(value: Any) -> Any:
 
 def _simplify(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.size <= 100 else f"array of shape {value.shape}"
+        return value.tolist() if value.size <= 100 else f"array of shape {value.shape}, {fingerprint(value)[:8]}"
     return getattr(value, "__qualname__", type(value).__qualname__)
 
 

@@ -107,7 +107,8 @@ def planned_rollouts(grid: Grid, number: int) -> float | None:
     """The most that a cell's budget allows, or None where the run chooses its own sizes."""
     work, settings, values = settings_of(grid, number, running=False)
     if values["measure"] == "labels":
-        return (settings.states or LABEL_STATES) * work.model.n_actions * (settings.budget or LABEL_BUDGET)
+        each = (settings.budget or LABEL_BUDGET) + (values["truth"] or TRUTH)
+        return (settings.states or LABEL_STATES) * work.model.n_actions * each
     if settings.budget is None or settings.iterations is None:
         return None
     return (

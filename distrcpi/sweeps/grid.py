@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.errors import InputError, real, unknown, whole
+from distrcpi.errors import InputError, one_of, real, unknown, whole
 from distrcpi.identity import fingerprint
 from distrcpi.naming import load
-from distrcpi.simulators.loading import describe, load_simulator, resolve_class
+from distrcpi.simulators.loading import TABLE_SUFFIXES, describe, load_simulator, resolve_class
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.sweeps.dataset import OUTCOMES
-from distrcpi.training.settings import CHECKS, one_of, title_of
+from distrcpi.training.settings import CHECKS, title_of
 
 MAX_CELLS = 5_000_000
 WHERE = ("workers", "ray", "timeout", "out")
@@ -36,6 +36,7 @@ _CHECKS = {
     "policy": lambda value: load(value) if isinstance(value, str) and ":" in value else value,
     "states": lambda value: CHECKS["states"](whole("states", value, 1)),
 }
+_ONLY_FOR = {"training": ("learner", "labels", "iterations", "episodes"), "labels": ("truth",)}
 _DEFAULTS = {"measure": "training", "allocator": "auto", "textbook": False, "seed": 0}
 SETTINGS = ("seed", *(name for name in _CHECKS if name != "seed"))
 """From the slowest axis to the fastest, so that the cells which share ground truth come together."""
@@ -71,6 +72,7 @@ class Grid:
             )
         self.where = {key: given[key] for key in WHERE if key in given}
         axes = {name: _axis(name, given.get(name, _DEFAULTS.get(name))) for name in ("simulator", *SETTINGS)}
+        _refuse_idle_axes(axes)
         parameters = {name: _axis(name, values) for name, values in given.get("set", {}).items()}
         if (size := math.prod(map(len, [*axes.values(), *parameters.values()]))) > MAX_CELLS:
             raise InputError(f"This grid has {size:,} cells, past the limit of {MAX_CELLS:,}.")
@@ -90,7 +92,7 @@ class Grid:
                 simulator = load_simulator(source, chosen)
                 about = describe(simulator)
                 name = spec if isinstance(spec, str) else about["name"]
-                shown = {"simulator": name} | {_column(k): _shown(v) for k, v in (about["parameters"] | chosen).items()}
+                shown = {"simulator": name} | {_column(k): _shown(v) for k, v in (chosen | about["parameters"]).items()}
                 found.append(Choice(simulator, shown, fingerprint(simulator)))
                 self.code[f"simulator {name}"] = fingerprint(type(simulator))
         return _distinct(found)
@@ -156,6 +158,15 @@ def _axis(name: str, values: Any) -> list[Any]:
     return axis
 
 
+def _refuse_idle_axes(axes: dict[str, list[Any]]) -> None:
+    for measure, names in _ONLY_FOR.items():
+        for name in names:
+            if len(axes[name]) > 1 and measure not in axes["measure"]:
+                raise InputError(
+                    f'{name} has an effect only with measure = "{measure}", so its cells would all be alike.'
+                )
+
+
 def _distinct(choices: list[Choice]) -> list[Choice]:
     by_look: dict[str, Choice] = {}
     for choice in choices:
@@ -166,7 +177,8 @@ def _distinct(choices: list[Choice]) -> list[Choice]:
 
 def _beside(value: Any, base: Path) -> Any:
     """A file named in a sweep file is looked for beside it first."""
-    file = re.match(r".+?\.(py|csv|tsv|parquet)(?=:|$)", value) if isinstance(value, str) else None
+    suffixes = "|".join(map(re.escape, (".py", *TABLE_SUFFIXES)))
+    file = re.match(rf"(?i).+?({suffixes})(?=:|$)", value) if isinstance(value, str) else None
     return str(base / value) if file and (base / file[0]).is_file() else value
 
 

@@ -98,9 +98,9 @@ def _rows(grid: Grid, numbers: Sequence[int], where: dict[str, Any]) -> Iterator
             yield cell.columns | result | {"cell": cell.id, "slot": cell.slot, "time_seconds": outcome.seconds}
 
 
-def dry_run(grid: Grid, folder: Path | None) -> dict[str, Any]:
+def dry_run(grid: Grid, folder: Path) -> dict[str, Any]:
     """The cells to run and their cost in rollouts. Nothing is run or written."""
-    done = finished_cells(folder) if folder else set()
+    done = finished_cells(folder)
     costs = [_cost(grid, cell.number) for cell in grid if cell.id not in done]
     known = [cost for cost in costs if cost is not None]
     return {

@@ -9,9 +9,13 @@ from distrcpi.policies.rules import RandomRule, Rule
 MANY_ACTIONS, CANDIDATES = 256, 32
 
 
+def has_many_actions(model: Model) -> bool:
+    return model.n_actions > MANY_ACTIONS
+
+
 def columns_of(model: Model) -> int:
     """How many actions a state tries in training."""
-    return CANDIDATES if model.n_actions > MANY_ACTIONS else model.n_actions
+    return CANDIDATES if has_many_actions(model) else model.n_actions
 
 
 def choices(

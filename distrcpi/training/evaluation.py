@@ -42,7 +42,7 @@ class Score(NamedTuple):
 def in_unit(model: Model, episodes: np.ndarray) -> np.ndarray:
     """Rows of (reward, steps) as scores in the model's own unit."""
     unit = UNITS[model.unit]
-    return episodes[:, 1] if unit.measure == "steps" else episodes[:, 0] * (1 if unit.higher_is_better else -1) + 0.0
+    return episodes[:, 1] if unit.measure == "steps" else episodes[:, 0] * unit.sign + 0.0
 
 
 def unit_name(model: Model) -> str:
@@ -60,6 +60,7 @@ class Evaluation(Mapping[str, Score]):
     samples: dict[str, np.ndarray]
     """The score of each episode."""
     returns: dict[str, Score]
+    """The reward, whatever the unit."""
     steps: dict[str, Score]
 
     @staticmethod
@@ -123,10 +124,9 @@ class Arena:
     def contest(self, challenger: Rule, holder: Rule, least: int, steps: float) -> tuple[Score, int]:
         """The challenger's gain, and the episodes used: doubling while the call is close and `steps` last."""
         model, count = self.work.model, least
-        sign = 1 if UNITS[model.unit].higher_is_better else -1
         while True:
             ours, theirs = self.play(challenger, count), self.play(holder, count)
-            gain = Score.of(sign * (in_unit(model, ours) - in_unit(model, theirs)))
+            gain = Score.of(UNITS[model.unit].sign * (in_unit(model, ours) - in_unit(model, theirs)))
             finest = _FINEST * abs(in_unit(model, theirs).mean()) * (gain.stderr > 0)  # a rare event may yet show
             if max(abs(gain.mean), finest) > _CLEAR * gain.stderr or 2 * ours[:, 1].sum() > steps or count >= 2**20:
                 return gain, count

@@ -19,7 +19,7 @@ from distrcpi.executors.host import versions
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.saved import load_rule
-from distrcpi.simulators.loading import describe
+from distrcpi.simulators.loading import describe, numbering
 from distrcpi.storage import records
 from distrcpi.storage.files import FORMAT, read_json, read_manifest, write_json, write_table
 from distrcpi.training.estimates import QEstimates
@@ -101,9 +101,11 @@ class RunFolder(Journal):
         super().__init__(settings.start)
         self.path, estimator = path, getattr(settings.learner, "estimator", None)
         self._trusts = (lambda name: False) if estimator is None else records.trust_in(estimator)
-        if (path / MANIFEST).exists():
-            _require_same(path, read_manifest(path / MANIFEST, "run")["settings"], settings.identity())
-        else:
+        stored = read_manifest(path / MANIFEST, "run") if (path / MANIFEST).exists() else None
+        if stored and ((path / "result.json").exists() or len(list(path.glob("iterations/*"))) > 1):
+            _require_same(path, stored["settings"], settings.identity())
+        else:  # new, or left by an attempt that failed before it learned anything
+            (folder_of(path, 0) / "record.json").unlink(missing_ok=True)
             write_json(path / MANIFEST, _manifest(settings))
         self.records = read_records(path)
 
@@ -173,13 +175,13 @@ def _digest(path: Path) -> str:
 
 def _manifest(settings: Settings) -> dict[str, Any]:
     model = settings.model
-    shape = {
-        name: getattr(model, name) for name in ("n_actions", "size", "n_features", "masked", "has_features", "unit")
-    }
+    names = ("n_actions", "size", "n_features", "masked", "has_features", "unit", "average_reward")
+    shape = {name: getattr(model, name) for name in names}
+    shape |= {"dtype": model.dtype.name, "numbering": numbering(model.simulator)}
     return {
         "format": FORMAT,
         "settings": settings.identity(),
-        "simulator": describe(model.simulator) | shape | {"dtype": model.dtype.name},
+        "simulator": describe(model.simulator) | shape,
         "versions": versions(),
     }
 

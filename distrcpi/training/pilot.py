@@ -13,7 +13,7 @@ from distrcpi.model import Model
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
-from distrcpi.training.candidates import MANY_ACTIONS, choices, columns_of
+from distrcpi.training.candidates import choices, columns_of, has_many_actions
 from distrcpi.training.dispatch import Dispatcher
 
 _SHORTEST = 10
@@ -75,7 +75,7 @@ def sufficient_horizon(work: Dispatcher, rule: Rule, recipe: Recipe, states: np.
     model, scale, longest = work.model, scale_of(work.model), longest_horizon(work.model)
     rng = generator(recipe.seed, "probe", recipe.iteration)
     states = states[rng.permutation(len(states))[: scale.probe_states]]
-    actions, allowed = choices(model, rule, states, rng, subset=model.n_actions > MANY_ACTIONS)
+    actions, allowed = choices(model, rule, states, rng, subset=has_many_actions(model))
     state = np.flatnonzero(allowed.sum(axis=1) > 1).repeat(2)
     if not len(state):
         return min(max(recipe.horizon, 4 * _SHORTEST), longest)

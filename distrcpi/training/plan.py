@@ -4,18 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distrcpi.allocators.auto import Auto
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import key_of
 from distrcpi.rollouts.blocks import Recipe
-from distrcpi.simulator import defines
 from distrcpi.training import pilot
-from distrcpi.training.candidates import MANY_ACTIONS, columns_of
+from distrcpi.training.candidates import columns_of, has_many_actions
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import RolloutSet
 from distrcpi.training.journal import Record
 from distrcpi.training.settings import Settings
-from distrcpi.training.states import distinct, exploring, visited_states
+from distrcpi.training.states import distinct, exploring, rollout_states
 
 MAX_ITERATIONS, MAX_STALLS = 30, 3
 
@@ -23,11 +21,7 @@ MAX_ITERATIONS, MAX_STALLS = 30, 3
 class Planner:
     def __init__(self, settings: Settings, work: Dispatcher) -> None:
         self.settings, self.work, self.model = settings, work, settings.model
-        self.scale, self.subset = pilot.scale_of(self.model), self.model.n_actions > MANY_ACTIONS
-        self.ramps = (
-            isinstance(settings.allocator, Auto) and settings.iterations is None and settings.budget is not None
-        )
-        """Whether the given sizes are a ceiling, kept for when the default ones have stopped helping."""
+        self.scale = pilot.scale_of(self.model)
 
     def finished(self, history: list[Record]) -> bool:
         last, best = history[-1], history[history[-1].best]
@@ -43,18 +37,19 @@ class Planner:
         settings, last = self.settings, history[-1]
         walker = rule if settings.textbook else exploring(rule, self._episodes_end(history))
         k, length = last.iteration + 1, history[last.current].episode_steps
-        steps, sparing = self.scale.steps * 2 ** min(last.stalls, MAX_STALLS - 1), self.ramps and not last.stalls
+        steps = self.scale.steps * 2 ** min(last.stalls, MAX_STALLS - 1)
+        sparing, subset = settings.budget_is_ceiling and not last.stalls, has_many_actions(self.model)
         states, weight = self._states(history, walker, steps, sparing)
         recipe = Recipe(settings.seed, k, settings.horizon or last.horizon, self.model.discount, settings.paired)
         recipe = recipe._replace(horizon=settings.horizon or self._horizon(history, rule, recipe, states))
-        pairs = len(states) * columns_of(self.model) if self.subset else self.model.allowed(states).sum()
+        pairs = len(states) * columns_of(self.model) if subset else self.model.allowed(states).sum()
         usual = pilot.default_budget(self.model, steps / (pairs * min(length, recipe.horizon)))
 
         def more(count: int, after: int) -> np.ndarray:
             return self._draw(walker, count, key_of(settings.seed, "fresh", k, after), length)
 
         draw, budget = more if settings.given_states is None else None, settings.budget or usual
-        rollouts = RolloutSet(self.work, rule, recipe, states, weight, draw, on_rollouts, self.subset)
+        rollouts = RolloutSet(self.work, rule, recipe, states, weight, draw, on_rollouts, subset)
         return rollouts, min(budget, usual) if sparing else budget
 
     def _episodes_end(self, history: list[Record]) -> bool:
@@ -80,6 +75,4 @@ class Planner:
         return distinct(self._draw(rule, count, key_of(settings.seed, "states", k), length))
 
     def _draw(self, rule: Rule, count: int, key: int, length: float) -> np.ndarray:
-        if self.settings.sampling != "visited" and defines(self.model.simulator, "sample_state"):
-            return self.model.draw(key, 0, count, spread=True)
-        return visited_states(self.work, rule, count, key, length)
+        return rollout_states(self.work, rule, count, key, length, spread=self.settings.sampling != "visited")

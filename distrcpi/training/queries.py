@@ -1,27 +1,28 @@
 """Questions about given policies: their Q values, the states they visit, and their scores."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from distrcpi.allocators import as_allocator
-from distrcpi.errors import InputError, real, whole
+from distrcpi.errors import InputError, SimulatorError, flag, real, whole
 from distrcpi.executors import open_executor
-from distrcpi.executors.base import InProcess
-from distrcpi.model import MAX_STEPS
+from distrcpi.executors.base import Executor, InProcess
+from distrcpi.model import MAX_STEPS, Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import key_of
 from distrcpi.rollouts.blocks import Recipe
-from distrcpi.simulator import defines
 from distrcpi.simulators.loading import as_model
 from distrcpi.training import pilot
+from distrcpi.training.check import vetted
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import QEstimates, RolloutSet
 from distrcpi.training.evaluation import Arena, Evaluation
-from distrcpi.training.settings import MAX_STATES, flag
-from distrcpi.training.states import visited_states
+from distrcpi.training.settings import MAX_STATES
+from distrcpi.training.states import rollout_states
 
 MAX_EPISODES = 100_000_000
 
@@ -50,27 +51,31 @@ def estimate_q(
     rule, allocator, budget = as_rule(policy, model), as_allocator(allocator), real("budget", budget, 0, above=True)
     horizon = pilot.longest_horizon(model, 1e-6) if horizon is None else whole("horizon", horizon, 1, MAX_STEPS)
     recipe = Recipe(whole("seed", seed, 0), 0, horizon, model.discount, flag("paired", paired))
-    if isinstance(states, int | np.integer):
-        states = draw_states(Dispatcher(model, InProcess()), rule, states, seed, spread=True)
-    states = model.as_states(states)
-    if not len(states):
+    drawn = isinstance(states, int | np.integer)
+    if not drawn and not len(states := model.as_states(states)):
         raise InputError("There are no states to estimate.")
     with open_executor(workers, ray, timeout) as executor:
-        return RolloutSet(Dispatcher(model, executor), rule, recipe, states).estimate(allocator, budget)
+        work = _dispatcher(model, executor)
+        states = draw_states(work, rule, states, seed, spread=True) if drawn else states
+        return RolloutSet(work, rule, recipe, states).estimate(allocator, budget)
 
 
 def sample_states(simulator: Any, n: int, policy: Any = None, *, seed: int = 0) -> np.ndarray:
     """n states that `policy` visits. Without one: from `sample_state` if defined, else the starting policy's visits."""
     model = as_model(simulator)
-    return draw_states(Dispatcher(model, InProcess()), as_rule(policy, model), n, seed, spread=policy is None)
+    return draw_states(_dispatcher(model, InProcess()), as_rule(policy, model), n, seed, spread=policy is None)
 
 
 def draw_states(work: Dispatcher, rule: Rule, n: Any, seed: int, *, spread: bool) -> np.ndarray:
-    model, key = work.model, key_of(whole("seed", seed, 0), "sample")
-    n = whole("The number of states", n, 1, MAX_STATES)
-    if spread and defines(model.simulator, "sample_state"):
-        return model.draw(key, 0, n, spread=True)
-    return visited_states(work, rule, n, key, Arena(work, key).play(rule, 8)[:, 1].mean())
+    n, key = whole("The number of states", n, 1, MAX_STATES), key_of(whole("seed", seed, 0), "sample")
+    return rollout_states(work, rule, n, key, None, spread=spread)
+
+
+def _dispatcher(model: Model, executor: Executor) -> Dispatcher:
+    """Compiled code is used only if it agrees with the Python that it came from."""
+    with suppress(SimulatorError):  # a fault that matters to this query shows in its rollouts, with their seed
+        model = vetted(model, executor) if model.compiles else model
+    return Dispatcher(model, executor)
 
 
 def evaluate(
@@ -94,4 +99,4 @@ def evaluate(
         episodes = pilot.default_episodes(model)
     episodes, key = whole("episodes", episodes, 2, MAX_EPISODES), key_of(whole("seed", seed, 0), "evaluate")
     with open_executor(workers, ray, timeout) as executor:
-        return Arena(Dispatcher(model, executor), key).evaluate(rules, episodes)
+        return Arena(_dispatcher(model, executor), key).evaluate(rules, episodes)

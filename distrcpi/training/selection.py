@@ -37,7 +37,7 @@ class Judge:
         count = max(2, round(max(_HEAT_STEPS, _HEAT_SHARE * steps) / history[-1].episode_steps))
         while len(field) > 1:
             means = [in_unit(model, heats.play(rule, count)).mean() for rule in field]
-            order = np.argsort(np.multiply(means, -1 if UNITS[model.unit].higher_is_better else 1), kind="stable")
+            order = np.argsort(np.multiply(means, -UNITS[model.unit].sign), kind="stable")
             field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
         return field[0] if field else None
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from distrcpi.allocators import Allocator, as_allocator
-from distrcpi.errors import InputError, real, unknown, whole
+from distrcpi.allocators.auto import Auto
+from distrcpi.errors import InputError, flag, one_of, real, whole
 from distrcpi.identity import fingerprint
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
@@ -53,10 +54,15 @@ class Settings:
             return "random"
         return "baseline" if isinstance(self.start, FunctionRule) and self.start.function is None else "given"
 
+    @property
+    def budget_is_ceiling(self) -> bool:
+        """Whether the given sizes are kept for when the default ones have stopped helping."""
+        return isinstance(self.allocator, Auto) and self.iterations is None and self.budget is not None
+
     def identity(self) -> dict[str, Any]:
         """All that decides a run's numbers, apart from how many iterations it has."""
         model, simulator = self.model, describe(self.model.simulator)
-        scalars = ("states", "sampling", "budget", "horizon", "paired", "textbook", "seed")
+        scalars = ("states", "sampling", "budget", "budget_is_ceiling", "horizon", "paired", "textbook", "seed")
         parts = {"allocator": self.allocator, "labels": self.labels, "learner": self.learner}
         code = parts | {"simulator": model.simulator, "policy": self.start, "states": self.given_states}
         return plain(
@@ -72,18 +78,6 @@ def title_of(part: Any) -> str:
     shown = getattr(part, "estimator", part)
     text = repr(shown) if dataclasses.is_dataclass(shown) or hasattr(shown, "get_params") else type(shown).__name__
     return " ".join(text.split()) if " at 0x" not in text else type(shown).__name__
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return bool(value)
-
-
-def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise unknown(name, value, choices)
-    return value
 
 
 CHECKS: dict[str, Callable[[Any], Any]] = {

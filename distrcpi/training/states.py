@@ -4,14 +4,22 @@ import numpy as np
 
 from distrcpi.policies.rules import RandomRule, Rule
 from distrcpi.rollouts.episodes import Episodes, visit
+from distrcpi.simulator import defines
 from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.evaluation import Arena
 
 _EXPLORATION = {False: 0.2, True: 0.5}
 
 
-def visited_states(work: Dispatcher, rule: Rule, n: int, key: int, episode_length: float) -> np.ndarray:
-    """n states that the rule visits, about one for every eight steps of an episode."""
-    visits = int(np.clip(min(episode_length / 8, n / 32), 1, 32))
+def rollout_states(work: Dispatcher, rule: Rule, n: int, key: int, length: float | None, *, spread: bool) -> np.ndarray:
+    """From `sample_state` if `spread` and there is one. Else the rule's visits, one for every eight steps or so.
+
+    `length` is that of the rule's episodes, if it is known.
+    """
+    if spread and defines(work.model.simulator, "sample_state"):
+        return work.model.draw(key, 0, n, spread=True)
+    length = length or float(Arena(work, key).play(rule, 8)[:, 1].mean())
+    visits = int(np.clip(min(length / 8, n / 32), 1, 32))
     return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, visits))[:n]
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.policies.saved import load_rule
 from distrcpi.simulator import Simulator
-from distrcpi.simulators.loading import as_model, is_built_in, load_simulator
-from distrcpi.storage.files import read_manifest
+from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, numbering, table_of
+from distrcpi.storage.files import plain, read_manifest
 from distrcpi.training.journal import MANIFEST, folder_of, read_records
 
 
@@ -37,7 +37,16 @@ class StoredRun:
         if given is not None and not isinstance(given, str | type):
             return given
         changed = {name: self.about["parameters"][name] for name in self.about["changed"]}
-        return load_simulator(given or self.about["name"], changed)
+        built = load_simulator(given or self.about["name"], changed)
+        if self.about.get("average_reward") and table_of(built) is built:
+            return replace(built, average_reward=True)
+        rest = {name: value for name, value in self.about["parameters"].items() if name not in changed}
+        if other := [name for name, value in rest.items() if plain(getattr(built, name, value)) != value]:
+            raise InputError(
+                f"{self.path} was trained with another value of {', '.join(other)} than the class now has by default. "
+                "Pass an instance of the simulator."
+            )
+        return built
 
     def policy(self, simulator: Any = None, start: Any = None, trusted: Collection[str] = ()) -> Policy:
         best, marker = self.records[-1].best, self.settings["policy"]
@@ -47,6 +56,8 @@ class StoredRun:
             model = as_model(self.simulator(simulator))
         if (model.n_actions, model.size) != (self.about["n_actions"], self.about["size"]):
             raise InputError(f"{self.path} was trained on other actions or states than {model.name} has.")
+        if self.about.get("numbering") not in (None, numbering(model.simulator)):
+            raise InputError(f"{self.path} was trained on a table with other states or actions, or in another order.")
         if best:
             return Policy(model, load_rule(folder_of(self.path, best) / "policy.npz", trusted.__contains__))
         if marker == "given" and start is None:

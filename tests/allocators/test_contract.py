@@ -91,3 +91,9 @@ def test_look_ahead_gives_the_same_pulls_on_workers(name):
     here, there = (estimate(12, allocator=name, budget=8, workers=workers) for workers in (1, 2))
     assert np.array_equal(here.mean, there.mean)
     assert here.rollouts == 12 * 100 * 8 and here.look_ahead > 0
+
+
+@pytest.mark.parametrize("spec", ["composed:examples=5", "composed:variance=true", "rspi:eta=2"])
+def test_a_parameter_with_no_effect_is_refused(spec):
+    with pytest.raises(distrcpi.InputError, match="need"):
+        distrcpi.allocators.as_allocator(spec)

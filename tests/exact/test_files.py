@@ -58,3 +58,13 @@ def test_the_commands(cli, tmp_path):
     assert cli("train", "race-car", "--iterations", 2, "--budget", 200, "--workers", 1, "--out", "run")[0] == 0
     exact = json.loads(cli("evaluate", "run", "--exact", "--json")[1])
     assert (exact["value"], exact["gap"]) == pytest.approx((3.5, 0), abs=2e-6)
+
+
+def test_a_run_keeps_its_objective_and_refuses_a_reordered_table(cli, tmp_path):
+    header, *rows = "state,action,next_state,probability,reward", "a,go,b,1,1", "a,stay,a,1,0", "b,go,a,1,3"
+    (tmp_path / "loop.csv").write_text("\n".join([header, *rows]))
+    assert cli("train", "loop.csv", "--set", "average_reward=true", "--iterations", 1, "--out", "run")[0] == 0
+    assert json.loads(cli("evaluate", "run", "--simulator", "loop.csv", "--json")[1])["score"] == pytest.approx(2)
+    (tmp_path / "loop.csv").write_text("\n".join([header, *rows[::-1]]))
+    status, _, err = cli("export", "run", "policy.csv", "--simulator", "loop.csv")
+    assert status == 2 and "in another order" in err

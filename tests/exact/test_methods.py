@@ -1,5 +1,7 @@
 import itertools
+import runpy
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,3 +174,23 @@ class Continuous(Queue):
 def test_what_cannot_be_enumerated_says_why(model, cause):
     with pytest.raises(InputError, match=cause):
         solve(model, max_states=5000)
+
+
+def test_policies_of_a_simulator_and_of_its_table_both_find_their_states():
+    model = distrcpi.simulators.LostSales(lead_time=2)
+    table = as_mdp(model)
+    for source in (model, table):
+        policy = distrcpi.train(source, states=300, budget=20, horizon=20, iterations=1, workers=1).policy
+        states = table.states if source is model else np.arange(table.n_states)
+        assert optimality_gap(table, policy).value == optimality_gap(table, policy.predict(states)).value
+
+
+def test_a_finite_horizon_gives_totals_not_averages(cli):
+    assert "Start value at discount 1:" in cli("solve", "lost-sales", "--set", "lead_time=2", "--horizon", 3)[1]
+
+
+def test_the_script_for_long_lead_times_agrees_with_solve():
+    optimum = runpy.run_path(Path(__file__).parents[2] / "scripts/lost_sales_optimum.py")["optimum"]
+    model = distrcpi.simulators.LostSales(lead_time=3, demand="geometric")
+    low, high = optimum(model)
+    assert low <= -solve(model).start_value <= high < low + 1e-4

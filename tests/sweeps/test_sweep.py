@@ -59,11 +59,22 @@ def test_a_larger_grid_runs_only_the_new_cells(run, tmp_path):
     assert run("budget = [2, 3]")[1]["ran"] == 2
     larger = "budget = [2.0, 3, 4]\nhorizon = 5\n[set]\nprizes = [[1.0, 2.0], [3.0, 1.0]]"
     assert run(larger.replace("horizon = 5\n", ""), "--dry-run")[1] == {
-        "cells": 6, "stored": 2, "to_run": 4, "rollouts": 520, "largest_cell": 160, "self_sizing": 0
+        "cells": 6, "stored": 2, "to_run": 4, "rollouts": 520 + 4 * 1200, "largest_cell": 160 + 1200, "self_sizing": 0
     }  # fmt: skip
     assert run(larger.replace("horizon = 5\n", ""))[1]["ran"] == 4
     assert run(larger)[1]["ran"] == 6
     assert pq.read_table(tmp_path / "out/results")["horizon"].to_pylist().count(5) == 6
+
+
+def test_a_default_written_as_a_whole_number_is_the_same_cell(tmp_path):
+    spec = CAR | {"simulator": "inverted-pendulum", "budget": 2, "seed": 0}
+    distrcpi.sweep(spec, tmp_path, workers=1)
+    assert len(distrcpi.sweep(spec | {"set": {"noise": [10, 15]}}, tmp_path, workers=1)) == 2
+
+
+def test_an_axis_with_no_effect_is_refused(run):
+    status, err = run('learner = ["tree", "svm"]')
+    assert status == 2 and "learner has an effect only" in err
 
 
 def test_edited_code_never_mixes_with_old_results(run, tmp_path):

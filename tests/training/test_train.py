@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -71,6 +72,31 @@ def test_other_settings_are_refused_with_the_difference(tmp_path):
     distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL)
     with pytest.raises(distrcpi.InputError, match=r"set.arrival was 0.5 and is now 0.7; seed was 0 and is now 1"):
         distrcpi.train(Queue(0.7), iterations=1, seed=1, out=tmp_path, **SMALL)
+
+
+def test_a_budget_that_was_a_ceiling_does_not_mix_with_a_fixed_one(tmp_path):
+    distrcpi.train(Queue(), out=tmp_path, **SMALL)
+    with pytest.raises(distrcpi.InputError, match="budget_is_ceiling"):
+        distrcpi.train(Queue(), iterations=20, out=tmp_path, **SMALL)
+
+
+def test_an_attempt_that_failed_at_once_leaves_its_folder_free(tmp_path):
+    with pytest.raises(distrcpi.InputError):
+        distrcpi.train(Queue(), lambda state: 7, iterations=1, out=tmp_path, **SMALL)
+    assert len(distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL).history) == 2
+
+
+@dataclass(frozen=True)
+class Priced(Queue):
+    prices: np.ndarray = field(default_factory=lambda: np.zeros(200))
+
+
+def test_a_class_whose_default_is_not_what_was_trained_on_is_refused(tmp_path):
+    for folder, model in (("same", Priced()), ("other", Priced(prices=np.ones(200)))):
+        distrcpi.train(model, iterations=1, out=tmp_path / folder, **SMALL)
+    assert distrcpi.load_policy(tmp_path / "same", Priced).model.name == "Priced"
+    with pytest.raises(distrcpi.InputError, match="another value of prices"):
+        distrcpi.load_policy(tmp_path / "other", Priced)
 
 
 def test_an_edited_global_is_other_code(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from distrcpi.allocators.sequential import actions, selectors
 from distrcpi.allocators.sequential.board import Board
 from distrcpi.allocators.sequential.engine import pull_by_pull
 from distrcpi.allocators.tally import Tally
-from distrcpi.errors import real, unknown, whole
+from distrcpi.errors import InputError, one_of, real, whole
 
 SELECTORS = {"count": selectors.Count, "sucb1": selectors.Sucb1, "sucb2": selectors.Sucb2, "regret": selectors.Regret}
 ACTION_RULES = {"uniform": actions.EveryAction, "anytime-ucb-e": actions.OnlineHardness}
@@ -79,13 +79,18 @@ class Composed(Allocator):
     variance: bool = False
 
     def __post_init__(self) -> None:
-        for kind, name, known in (("selector", self.selector, SELECTORS), ("action rule", self.actions, ACTION_RULES)):
-            if name != _GAP and name not in known:
-                raise unknown(kind, name, [*known, _GAP])
+        parts = (
+            one_of("selector", self.selector, [*SELECTORS, _GAP]),
+            one_of("action rule", self.actions, [*ACTION_RULES, _GAP]),
+        )
         real("delta", self.delta, 0, 0.5)
         whole("examples", 1 if self.examples is None else self.examples, 1)
         for name, value in (("eta", self.eta), ("hardness", self.hardness)):
             real(name, 1 if value is None else value, 0, above=True)
+        if self.examples and not self.delta:
+            raise InputError("examples counts decided states, so it needs a delta above 0.")
+        if _GAP not in parts and (self.eta or self.hardness or self.variance):
+            raise InputError(f"eta, hardness and variance need {_GAP} as the selector or the action rule.")
 
     def ask(self, tally: Tally) -> Iterator[Request]:
         def build(board: Board) -> tuple[Any, Any]:
