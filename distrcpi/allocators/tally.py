@@ -82,7 +82,11 @@ class Tally:
 
     def best(self) -> np.ndarray:
         """Each state's answer, or -1 if nothing was sampled there."""
-        return _best(self.value, self.contending, self.luck)
+        value = self.value
+        value[~self.contending & (self.contending & (value > -np.inf)).any(axis=1, keepdims=True)] = -np.inf
+        top = value.max(axis=1, keepdims=True)
+        tied = value >= top - TIE * np.abs(top)
+        return np.where(top[:, 0] > -np.inf, np.where(tied, self.luck, -1).argmax(axis=1), -1)
 
     def equate(self, model: np.ndarray) -> None:
         """Give each action a the value of action `model[a]`, which is known to behave the same."""
@@ -119,23 +123,6 @@ def _apportion(amount: int, weights: np.ndarray) -> np.ndarray:
 @kernel
 def _tied(a: float, b: float) -> bool:
     return a == b or abs(a - b) <= TIE * min(abs(a), abs(b))
-
-
-@kernel
-def _best(value: np.ndarray, contending: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    best = np.full(len(value), -1)
-    for s in range(len(value)):
-        top, standing = -np.inf, False
-        for a in range(value.shape[1]):
-            standing |= contending[s, a] and value[s, a] > -np.inf
-        for a in range(value.shape[1]):
-            if contending[s, a] or not standing:
-                top = max(top, value[s, a])
-        for a in range(value.shape[1]):
-            eligible = (contending[s, a] or not standing) and top > -np.inf and _tied(value[s, a], top)
-            if eligible and (best[s] < 0 or luck[s, a] > luck[s, best[s]]):
-                best[s] = a
-    return best
 
 
 @kernel

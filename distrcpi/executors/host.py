@@ -55,11 +55,9 @@ class Host:
         self._shared: dict[int, Any] = {}
         logging.getLogger("distrcpi").setLevel(logging.ERROR)  # the driver has said it once
 
-    def greet(self, scout: bool = False) -> dict[str, str]:
-        """Load what every task needs, before any is waiting for it. A `scout` also compiles for the others."""
-        from distrcpi.executors import warming
-
-        (warming.compile_ahead if scout else warming.load_compiler)()
+    def greet(self) -> dict[str, str]:
+        """Load what every task needs, before any is waiting for it."""
+        importlib.import_module("distrcpi.rollouts.engine").warm_up()
         return versions()
 
     def call(self, message: bytes, keys: list[int], fetch: Callable[[int], bytes]) -> bytes:

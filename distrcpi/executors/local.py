@@ -20,7 +20,9 @@ from distrcpi.executors.host import ONE_THREAD, Host, keep_recent
 from distrcpi.executors.pool import Pool, Worker
 
 _WORTH_STARTING = 0.25  # seconds of work; less is over before a process could start
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from distrcpi.executors.local import serve; serve({!r}, {!r})"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:]; from distrcpi.executors.local import serve; serve(float(sys.argv[1]))"
+)
 
 
 class LocalPool(Pool):
@@ -33,6 +35,7 @@ class LocalPool(Pool):
         self.workers, self._lazy = workers, lazy
         self._first_work: float | None = None
         self._shared: tuple = ()
+        self._errand: tuple[Callable[..., Any], tuple] | None = None
         self._recruit()
 
     def may_work_here(self) -> bool:
@@ -45,7 +48,14 @@ class LocalPool(Pool):
         if self._lazy and not self.crew and not self._can_travel():
             self._first_work, self.workers = math.inf, 1
             return []
-        return [_Process(self.patience, scout=i == 1) for i in range(self.workers - len(self.crew))]
+        hired = [_Process(self.patience) for _ in range(self.workers - len(self.crew))]
+        if self._errand and len(hired) > 1:
+            (function, shared), self._errand = self._errand, None
+            hired[0].greet_after(pickle.dumps((function, None)), dict(map(self._parcel, shared)))
+        return hired
+
+    def errand(self, function: Callable[..., Any], shared: tuple) -> None:
+        self._errand = function, shared
 
     def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
         self._shared = shared
@@ -66,9 +76,9 @@ class LocalPool(Pool):
 
 
 class _Process:
-    def __init__(self, patience: float, scout: bool) -> None:
+    def __init__(self, patience: float) -> None:
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM.format(patience, scout), *map(str, sys.path)],
+            [sys.executable, "-c", _PROGRAM, str(patience), *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,
@@ -91,6 +101,16 @@ class _Process:
         self._awaited.put(future)
         return future
 
+    def greet_after(self, message: bytes, parcels: dict[int, Any]) -> None:
+        """Run a task first, and count as ready only then."""
+        early, self.greeting = self.greeting, Future()
+
+        def relay(done: Future) -> None:
+            error = done.exception()
+            self.greeting.set_exception(error) if error else self.greeting.set_result(early.result())
+
+        self.submit(message, parcels).add_done_callback(relay)
+
     def _listen(self) -> None:
         with self._process.stdout as answers:
             while future := self._awaited.get():
@@ -107,7 +127,7 @@ class _Process:
             self._process.stdin.close()
 
 
-def serve(patience: float, scout: bool) -> None:
+def serve(patience: float) -> None:
     """A worker's life. It ends as soon as the driver's end of the pipe closes, even in the middle of a task."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -122,7 +142,7 @@ def serve(patience: float, scout: bool) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     host, held = Host(patience), dict[int, bytes]()
-    answer: Any = host.greet(scout)
+    answer: Any = host.greet()
     while True:
         pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

@@ -8,6 +8,7 @@ import numpy as np
 from distrcpi import watchdog
 from distrcpi.compiler import bind
 from distrcpi.errors import SimulatorError, blame
+from distrcpi.lanes import Lanes
 from distrcpi.model import Model
 from distrcpi.policies.rules import Rule
 from distrcpi.rollouts import loop
@@ -109,3 +110,8 @@ def _require_finite(jobs: Rollouts, returns: np.ndarray) -> None:
 def engine_for(model: Model, rule: Rule) -> Engine:
     """The engine of a model and a rule, kept for the next batch."""
     return Engine(model, rule)
+
+
+def warm_up() -> None:
+    """Have numba load itself, which its first compiled function would otherwise wait for."""
+    bind(Resolve(Queue(1, Lanes(1, np.dtype(np.int64)))))

@@ -18,6 +18,7 @@ from distrcpi.training.evaluation import Evaluation, Score
 from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
 from distrcpi.training.loop import Listener, Trainer
 from distrcpi.training.settings import Settings, resolve_settings
+from distrcpi.training.warming import compile_ahead
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +108,9 @@ def train(
             stack.enter_context(holding(Path(out), MANIFEST))
             journal = RunFolder(Path(out), settings)
         executor = stack.enter_context(open_executor(workers, ray, timeout))
-        result = run(replace(settings, model=vetted(settings.model, executor)), executor, journal, progress)
+        settings = replace(settings, model=vetted(settings.model, executor))
+        executor.errand(compile_ahead, (settings.model,))
+        result = run(settings, executor, journal, progress)
     if advice := _advice(result.records):
         logging.getLogger("distrcpi").warning(advice)
     return result
