@@ -50,14 +50,14 @@ def _only_stalls_since(journal: Journal, record: Record) -> bool:
     return last.stalls - journal.records[record.iteration - 1].stalls > last.iteration - record.iteration
 
 
-def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence, q: QEstimates) -> Iterator[Rule]:
+def fits(settings: Settings, history: list[Record], rule: Rule, evidence: Evidence, q: QEstimates) -> Iterator[Rule]:
     """New rules for evaluation to choose among; none if there is nothing to learn from."""
-    model, rng = settings.model, generator(settings.seed, "fit", k)
+    model, rng = settings.model, generator(settings.seed, "fit", len(history))
     if not evidence.informative.any():
         return
     if not settings.learner.scores_pairs or model.action_features is None:
         evidence = evidence.narrowed(evidence.cover(rng))
-    labellings, learners = _variants(settings, q)
+    labellings, learners = _variants(settings, history, q)
     for labels in labellings:
         examples = _examples(settings, labels, evidence, rng)
         for i, learner in enumerate(learners if len(examples.weight) else []):
@@ -68,15 +68,15 @@ def fits(settings: Settings, k: int, rule: Rule, evidence: Evidence, q: QEstimat
             yield fitted
 
 
-def _variants(settings: Settings, q: QEstimates) -> tuple[list[Labels], list[Learner]]:
-    """Several are tried only where a fit costs little beside the rollouts. The pilot's compiled ones are too brief."""
+def _variants(settings: Settings, history: list[Record], q: QEstimates) -> tuple[list[Labels], list[Learner]]:
+    """Several are tried where a fit costs little beside the rollouts, or where one alone has led to a setback."""
     labels, learner = settings.labels, settings.learner
     if settings.textbook:
         return [labels], [learner]
     if not settings.model.compiles:
         return [labels], learner.variants()
     dear = settings.budget is not None and q.steps > _DEAR * len(q.states)
-    return labels.variants() if dear else [labels], [learner]
+    return labels.variants() if dear or any(record.setback for record in history) else [labels], [learner]
 
 
 def _examples(settings: Settings, labels: Labels, evidence: Evidence, rng: np.random.Generator) -> Examples:

@@ -28,6 +28,8 @@ from distrcpi.training.settings import Settings
 MANIFEST = "settings.json"
 REUSED = 3
 """How many iterations back evidence may be used again."""
+WORTHWHILE = 1e-3
+"""A smaller relative gain is a stall."""
 _log = logging.getLogger("distrcpi")
 
 
@@ -59,6 +61,11 @@ class Record:
     time_rollouts: float = 0.0
     time_fit: float = 0.0
     time_evaluate: float = 0.0
+
+    @property
+    def setback(self) -> bool:
+        """Whether the new policy was clearly worse than the best, which points to noisy labels."""
+        return -self.gain > max(3 * self.gain_stderr, WORTHWHILE * abs(self.score))
 
 
 class Journal:

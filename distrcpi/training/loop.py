@@ -56,7 +56,7 @@ class Trainer:
             evidence = evidence_of(settings, k, rule, q)
         with _timed(times, "time_fit"):
             pool = with_earlier(settings, journal, evidence, budget)
-            candidate = self.judge.screen(fits(settings, k, rule, pool, q), q.steps)
+            candidate = self.judge.screen(fits(settings, journal.records, rule, pool, q), q.steps)
         with _timed(times, "time_evaluate"):
             figures = diagnose(settings.model, q, candidate or rule)
             promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10

@@ -12,11 +12,10 @@ from distrcpi.training import pilot
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import QEstimates
 from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
-from distrcpi.training.journal import Journal, Record
+from distrcpi.training.journal import WORTHWHILE, Journal, Record
 from distrcpi.training.settings import Settings
 
 _HEAT_STEPS, _HEAT_SHARE = 100, 1 / 400  # of a rule's first heat: the fewest, and their share of the rollouts' steps
-_WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 
 
 class Judge:
@@ -65,7 +64,7 @@ class Judge:
             gain_stderr=gain.stderr,
             best=k if gain.mean > 0 or (gain.mean == 0 and last.best) else last.best,  # a tie does not unseat the start
             current=k if gain.mean >= -2 * gain.stderr else last.best,
-            stalls=last.stalls + (not unseen and gain.mean <= max(2 * gain.stderr, _WORTHWHILE * abs(record.score))),
+            stalls=last.stalls + (not unseen and gain.mean <= max(2 * gain.stderr, WORTHWHILE * abs(record.score))),
         )
 
     def _allowance(self, q: QEstimates) -> float:
