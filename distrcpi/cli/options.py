@@ -3,8 +3,10 @@
 import json
 import math
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Annotated, Any, TextIO
 
 import typer
@@ -38,6 +40,15 @@ def simulator(name: str, parameters: list[str] | None) -> Any:
     from distrcpi.simulators.loading import load_simulator
 
     return load_simulator(name, assignments(parameters or []))
+
+
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo(f"Stopped. Finished work is in {folder}, and the same command resumes.", err=True)
+        raise
 
 
 def show(as_json: bool, data: Any, text: Any) -> None:

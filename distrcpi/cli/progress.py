@@ -22,8 +22,9 @@ def bar() -> Iterator[Progress]:
 
 
 class TrainingProgress(Listener):
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, budget: float | None) -> None:
         self._progress, self._task = progress, progress.add_task("starting (compiles once)", total=1)
+        self._budget = budget or 0
 
     def rollouts(self, share: float) -> None:
         self._progress.advance(self._task, share)
@@ -32,10 +33,10 @@ class TrainingProgress(Listener):
         k, score = record.iteration, Score(record.score, 0.0, record.score_low, record.score_high)
         line = f"iteration {k:>2}  {score!s:>18}  "
         if k:
-            line += (
-                f"{'best' if record.best == k else '' if record.current == k or not record.gain else 'rejected':<8}  "
-            )
-            line += f"{record.states:,} states, budget {record.budget:g}, horizon {record.horizon}, "
-            line += "stored" if resumed else f"{record.time_rollouts + record.time_fit + record.time_evaluate:.1f} s"
+            verdict = "kept" if record.best == k else "" if record.current == k or not record.gain else "rejected"
+            ceiling = f" ({self._budget:g} once that stalls)" if record.budget < self._budget else ""
+            line += f"{verdict:<8}  {record.states:,} states, budget {record.budget:g}{ceiling}, "
+            seconds = record.time_rollouts + record.time_fit + record.time_evaluate
+            line += f"horizon {record.horizon}, {'stored' if resumed else f'{seconds:.1f} s'}"
         self._progress.console.print(line if k else f"{line}start")
         self._progress.reset(self._task, description=f"iteration {k + 1:>2}")

@@ -28,7 +28,7 @@ def sweep(
         plan = run.dry_run(grid, out)
         options.show(as_json, plan, _plan_text(plan))
         return
-    with bar() as progress:
+    with options.resumable(out), bar() as progress:
         task, where = (
             progress.add_task("cells", total=len(grid)),
             run.placement(grid, workers=workers, ray=ray, timeout=timeout),

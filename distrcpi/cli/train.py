@@ -51,9 +51,9 @@ def train(
     settings |= {"paired": paired, "textbook": textbook, "seed": seed}
     sizing = {"budget_is_ceiling": budget is not None and iterations is None}
     out = out or _default_folder(as_model(chosen).simulator, settings | sizing)
-    with bar() as progress:
-        where = {"workers": workers, "ray": ray, "timeout": timeout, "out": out, "progress": TrainingProgress(progress)}
-        result = distrcpi.train(chosen, iterations=iterations, **settings, **where)  # type: ignore[arg-type]
+    settings |= {"iterations": iterations, "workers": workers, "ray": ray, "timeout": timeout, "out": out}
+    with options.resumable(out), bar() as progress:
+        result = distrcpi.train(chosen, **settings, progress=TrainingProgress(progress, budget))
     options.show(as_json, result.summary() | {"out": str(out)}, f"\n{result}\nSaved in {out}")
 
 

@@ -47,7 +47,8 @@ def _fill(kind: type, model: Model, found: "_Found", max_states: int) -> "_Found
     while outcome != DONE:
         if outcome == FULL:
             routine = model.bind(kind(model, found.with_room()))
-        outcome = routine.run(10_000)
+        with np.errstate(over="ignore"):  # hashes wrap, which Python would report
+            outcome = routine.run(10_000)
         if found.count[STATES] > max_states or found.count[ENTRIES] > MAX_TRANSITIONS:
             raise InputError(
                 f"{model.name} has more than {max_states:,} reachable states or {MAX_TRANSITIONS:,} transitions, the "

@@ -127,7 +127,8 @@ class Arena:
         while True:
             ours, theirs = self.play(challenger, count), self.play(holder, count)
             gain = Score.of(UNITS[model.unit].sign * (in_unit(model, ours) - in_unit(model, theirs)))
-            finest = _FINEST * abs(in_unit(model, theirs).mean()) * (gain.stderr > 0)  # a rare event may yet show
+            measured = gain.stderr > 0 or count * _FINEST >= 1  # else a rare difference may yet show
+            finest = _FINEST * abs(in_unit(model, theirs).mean()) * measured
             if max(abs(gain.mean), finest) > _CLEAR * gain.stderr or 2 * ours[:, 1].sum() > steps or count >= 2**20:
                 return gain, count
             count *= 2

@@ -204,6 +204,8 @@ def _require_same(path: Path, stored: dict[str, Any], asked: dict[str, Any]) -> 
         for part in asked["code"]
         if stored["code"][part] != asked["code"][part]
     ]
+    if keys == ["budget_is_ceiling"]:
+        changes = ["with a budget, a run that was begun without iterations cannot go on with them, nor the reverse"]
     if changes:
         raise InputError(f"{path} holds another run: {'; '.join(changes)}. Choose a new folder, or the old settings.")
 

@@ -1,5 +1,6 @@
 """Open a run folder, to use its policy."""
 
+import logging
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -9,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from distrcpi.errors import InputError
+from distrcpi.identity import fingerprint
 from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.policies.saved import load_rule
 from distrcpi.simulator import Simulator
-from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, numbering, table_of
+from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, numbering, resolve_class, table_of
 from distrcpi.storage.files import plain, read_manifest
 from distrcpi.training.journal import MANIFEST, folder_of, read_records
 
@@ -36,17 +38,19 @@ class StoredRun:
             )
         if given is not None and not isinstance(given, str | type):
             return given
-        changed = {name: self.about["parameters"][name] for name in self.about["changed"]}
-        built = load_simulator(given or self.about["name"], changed)
+        source, stored = resolve_class(given or self.about["name"]), self.about["parameters"]
+        changed = {name: stored[name] for name in self.about["changed"]}
+        built = load_simulator(source, changed)
         if self.about.get("average_reward") and table_of(built) is built:
             return replace(built, average_reward=True)
-        rest = {name: value for name, value in self.about["parameters"].items() if name not in changed}
-        if other := [name for name, value in rest.items() if plain(getattr(built, name, value)) != value]:
+        now = {name: getattr(built, name, stored[name]) for name in stored.keys() - changed.keys()}
+        edited = {name: stored[name] for name in now if plain(now[name]) != stored[name]}
+        if lost := sorted(name for name in edited if not isinstance(now[name], int | float | str)):
             raise InputError(
-                f"{self.path} was trained with another value of {', '.join(other)} than the class now has by default. "
-                "Pass an instance of the simulator."
+                f"{self.path} was trained with another value of {', '.join(lost)} than the class has by default, "
+                "which it does not store. Make that the default, or pass an instance from Python."
             )
-        return built
+        return load_simulator(source, changed | edited) if edited else built
 
     def policy(self, simulator: Any = None, start: Any = None, trusted: Collection[str] = ()) -> Policy:
         best, marker = self.records[-1].best, self.settings["policy"]
@@ -54,15 +58,23 @@ class StoredRun:
             model = Model(_Shape(self.about["n_actions"], self.about["size"], self.about["dtype"]))
         else:
             model = as_model(self.simulator(simulator))
-        if (model.n_actions, model.size) != (self.about["n_actions"], self.about["size"]):
-            raise InputError(f"{self.path} was trained on other actions or states than {model.name} has.")
-        if self.about.get("numbering") not in (None, numbering(model.simulator)):
-            raise InputError(f"{self.path} was trained on a table with other states or actions, or in another order.")
+            self._compare(model)
         if best:
             return Policy(model, load_rule(folder_of(self.path, best) / "policy.npz", trusted.__contains__))
         if marker == "given" and start is None:
             raise InputError(f"Nothing beat the policy that {self.path} started from. Pass that one as policy=.")
         return Policy(model, as_rule(start if marker == "given" else marker, model))
+
+    def _compare(self, model: Model) -> None:
+        """A policy may be tried on a changed model, but only on one whose states and actions it knows."""
+        about = self.about
+        if (model.n_actions, model.size, model.dtype.name) != (about["n_actions"], about["size"], about["dtype"]):
+            raise InputError(f"{self.path} was trained on other actions or states than {model.name} has.")
+        if about.get("numbering") not in (None, numbering(model.simulator)):
+            raise InputError(f"{self.path} was trained on a table with other states or actions, or in another order.")
+        if not about["built_in"] and fingerprint(model.simulator) != self.settings["code"]["simulator"]:
+            message = "%s is not the code or data that %s was trained on, at a discount of %g."
+            logging.getLogger("distrcpi").warning(message, model.name, self.path, self.settings["discount"])
 
     def _needs_simulator(self, marker: str) -> bool:
         return self.about["built_in"] or self.about["masked"] or self.about["has_features"] or marker == "baseline"

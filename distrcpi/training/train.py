@@ -17,8 +17,11 @@ from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Score
 from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
 from distrcpi.training.loop import Listener, Trainer
+from distrcpi.training.plan import MAX_STALLS
 from distrcpi.training.settings import Settings, resolve_settings
 from distrcpi.training.warming import compile_ahead
+
+_COARSE = 5e-3  # a relative error of the last gain that may hide a real one
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +59,7 @@ class Result:
         } | self.evaluation.to_dict()
 
     def __repr__(self) -> str:
-        return f"Best of {len(self.records) - 1} iterations: {self.best_iteration}\n{self.evaluation}"
+        return f"Kept iteration {self.best_iteration} of {len(self.records) - 1}\n{self.evaluation}"
 
 
 def train(
@@ -132,10 +135,11 @@ def run(
 
 
 def _advice(records: list[Record]) -> str:
-    """Why a run that kept its starting policy may have done so."""
+    """Why a run that ended in noise, or kept its starting policy, may have done so."""
     last = records[-1]
     if last.best or not last.iteration:
-        return ""
+        noisy = last.stalls >= MAX_STALLS and (last.setback or last.gain_stderr > _COARSE * abs(last.score))
+        return "The last iterations were limited by noise, so a larger budget may find a better policy." * noisy
     if last.tied > 0.98:
         return (
             f"All actions tied in {last.tied:.0%} of the states, so there was little to learn from. Rewards may be too "

@@ -38,6 +38,7 @@ def test_a_contest_tells_five_parts_in_100_000_apart(seed):
 def test_only_a_close_call_takes_many_episodes():
     assert contest(2, 0, 0)[1] == 100
     assert contest(3, 0, 0)[1] == 51_200  # the first count above (3 · 0.3 / 0.005)²
+    assert contest(0, 0, 0)[1] == 25_600  # the first above 1 / 0.005%
     assert contest(3, 0, 0, steps=1000)[1] == 800
 
 

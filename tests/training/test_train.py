@@ -76,7 +76,7 @@ def test_other_settings_are_refused_with_the_difference(tmp_path):
 
 def test_a_budget_that_was_a_ceiling_does_not_mix_with_a_fixed_one(tmp_path):
     distrcpi.train(Queue(), out=tmp_path, **SMALL)
-    with pytest.raises(distrcpi.InputError, match="budget_is_ceiling"):
+    with pytest.raises(distrcpi.InputError, match="begun without iterations"):
         distrcpi.train(Queue(), iterations=20, out=tmp_path, **SMALL)
 
 
@@ -97,6 +97,18 @@ def test_a_class_whose_default_is_not_what_was_trained_on_is_refused(tmp_path):
     assert distrcpi.load_policy(tmp_path / "same", Priced).model.name == "Priced"
     with pytest.raises(distrcpi.InputError, match="another value of prices"):
         distrcpi.load_policy(tmp_path / "other", Priced)
+
+
+def test_a_run_keeps_a_default_that_was_edited_and_says_when_code_differs(tmp_path, caplog):
+    distrcpi.train(Queue(), iterations=1, out=tmp_path, **SMALL)
+    assert distrcpi.load_policy(tmp_path, Queue).model.simulator == Queue() and "not the code" not in caplog.text
+
+    @dataclass(frozen=True)
+    class Edited(Queue):
+        arrival: float = 0.9
+
+    assert distrcpi.load_policy(tmp_path, Edited).model.simulator.arrival == 0.5
+    assert "not the code" in caplog.text
 
 
 def test_an_edited_global_is_other_code(tmp_path, monkeypatch):
