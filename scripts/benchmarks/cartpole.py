@@ -39,5 +39,5 @@ def main() -> None:
     times = [seconds for _, seconds in runs]
     print(f"distrcpi: {(scores >= 475).sum()} of 20 seeds score 475 (lowest {scores.min():.0f})", end="; ")
     print(f"median {np.median(times):.1f} s, longest {max(times):.1f} s", flush=True)
-    theirs = [ppo(seed) for seed in range(3)]
+    theirs = [ppo(seed) for seed in range(9)]
     print(f"PPO: {np.round(theirs, 1)} s; ratio of medians {np.median(theirs) / np.median(times):.1f}")
