@@ -53,6 +53,24 @@ class Indirect(OneStep):
         return chosen(5.0) + factorial(3 + action) + sum([jitted(float(i)) for i in range(2)]), True
 
 
+class Flags(OneStep):
+    def __init__(self, on):
+        self.on, self.open = on, (False, True)
+
+    def step(self, state, action, rng):
+        either = self.on
+        if state[0] > 1:
+            either = False
+        flags = 2.5 * self.on + int(self.on) + (not self.on) + (self.on & (action > 0)) + either
+        return flags + 100 * self.open[action] + (1000 if self.open[1 - action] else 0), True
+
+
+@pytest.mark.parametrize(("on", "expected"), [(True, 105.5), (False, 101)])
+def test_flags_compile_in_any_use(on, expected, caplog):
+    assert distrcpi.evaluate(Flags(on), lambda state: 1, episodes=2, workers=1)["policy"].mean == expected
+    assert not caplog.text
+
+
 class Formatting(OneStep):
     def step(self, state, action, rng):
         return float(len("%d" % action)), True  # noqa: UP031

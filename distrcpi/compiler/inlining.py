@@ -31,8 +31,11 @@ class _Fragment(JITCodeLibrary):
 
 class _Whole(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        """The first round inlines, and drops the reference counts that would keep the second from vectorising."""
-        for options in ({"opt": 1, "loop_vectorize": False, "slp_vectorize": False, "cost": "cheap"}, {}):
+        """The first round inlines, and drops the reference counts that would keep the second from vectorising.
+
+        It vectorises what it can, or it would unroll those loops and the second would make gathers of them.
+        """
+        for options in ({"opt": 1, "slp_vectorize": False, "cost": "cheap"}, {}):
             passes, builder = self._codegen._module_pass_manager(**options)
             passes.run(self._final_module, builder)
 

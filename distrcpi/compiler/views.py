@@ -92,7 +92,8 @@ class Packed:
             self._words += [self._arrays[-1].ctypes.data, *value.shape]
             return _array_type(value.dtype, value.ndim)
         if type(value) is tuple:
-            kinds = [self._pack(item, names, depth) for item in value]
+            items = (int(item) if isinstance(item, bool | np.bool_) else item for item in value)  # to allow any index
+            kinds = [self._pack(item, names, depth) for item in items]
             return None if any(k is None or isinstance(k, View) for k in kinds) else types.BaseTuple.from_types(kinds)
         if isinstance(value, FunctionType):
             return None if is_framework(value.__module__) else _FunctionField(value)

@@ -170,7 +170,9 @@ def rows_of(mdp: TabularMDP, model: Any, policy: Any) -> np.ndarray:
 def _choices(mdp: TabularMDP, model: Model, policy: Any, live: np.ndarray) -> np.ndarray:
     """A table's policy takes state numbers. A simulator's takes its states, even on the table made from it."""
     enumerated = isinstance(mdp.states, np.ndarray)
-    if enumerated and isinstance(policy, Policy) and table_of(model.simulator):
+    if enumerated and table_of(model.simulator):
+        if not isinstance(policy, Policy):
+            raise InputError("This policy might take states or their numbers. Pass the simulator, not its table.")
         model = policy.model
     if not (rule := as_rule(policy, model)).deterministic:
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")

@@ -183,6 +183,8 @@ def test_policies_of_a_simulator_and_of_its_table_both_find_their_states():
         policy = distrcpi.train(source, states=300, budget=20, horizon=20, iterations=1, workers=1).policy
         states = table.states if source is model else np.arange(table.n_states)
         assert optimality_gap(table, policy).value == optimality_gap(table, policy.predict(states)).value
+    with pytest.raises(InputError, match="Pass the simulator"):
+        optimality_gap(table, model.baseline)
 
 
 def test_a_finite_horizon_gives_totals_not_averages(cli):
