@@ -38,8 +38,8 @@ class Executor(ABC):
     def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
         """Each task's position and outcome, as they finish."""
 
-    def errand(self, function: Callable[..., Any], shared: tuple) -> None:  # noqa: B027
-        """Offer work that nobody waits for: `function(*shared, None)`. It may never be run."""
+    def errand(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:  # noqa: B027
+        """Offer work that nobody waits for, `function(*shared, None)`, and say if a `long_job` is sure to follow."""
 
     def map(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[Outcome]:
         """The outcomes in order. The first failure is raised."""

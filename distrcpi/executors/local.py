@@ -54,8 +54,11 @@ class LocalPool(Pool):
             hired[0].greet_after(pickle.dumps((function, None)), dict(map(self._parcel, shared)))
         return hired
 
-    def errand(self, function: Callable[..., Any], shared: tuple) -> None:
-        self._errand = function, shared
+    def errand(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:
+        self._errand, self._shared = (function, shared), shared
+        if long_job:
+            self._first_work = -math.inf
+            self._recruit()
 
     def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
         self._shared = shared

@@ -111,9 +111,8 @@ def train(
             stack.enter_context(holding(Path(out), MANIFEST))
             journal = RunFolder(Path(out), settings)
         executor = stack.enter_context(open_executor(workers, ray, timeout))
-        settings = replace(settings, model=vetted(settings.model, executor))
-        executor.errand(compile_ahead, (settings.model,))
-        result = run(settings, executor, journal, progress)
+        executor.errand(compile_ahead, (settings.model,), long_job=settings.iterations is None)
+        result = run(replace(settings, model=vetted(settings.model, executor)), executor, journal, progress)
     if advice := _advice(result.records):
         logging.getLogger("distrcpi").warning(advice)
     return result
