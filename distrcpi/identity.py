@@ -74,9 +74,8 @@ def _code_digest(code: CodeType) -> bytes:
         else (op.opname, op.argval if op.opname != "KW_NAMES" else code.co_consts[op.arg or 0])
         for op in dis.get_instructions(code)
     ]
-    return hashlib.sha256(
-        repr((operations, code.co_varnames, code.co_argcount, code.co_kwonlyargcount)).encode()
-    ).digest()
+    parameters = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
+    return hashlib.sha256(repr((operations, parameters)).encode()).digest()
 
 
 class Fingerprint:
