@@ -1,7 +1,7 @@
 """Stand-ins, in compiled code, for functions that would block vectorisation or not compile on scalars.
 
 Sine and cosine reduce the argument to [-π/2, π/2] and sum a Taylor series. They are within 1e-15
-of the C library's for |x| < 1e9.
+of the C library's for |x| < 1e9. The logarithm, which only random draws use, is within 1e-15 relatively.
 """
 
 import math
