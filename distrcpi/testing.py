@@ -1,19 +1,16 @@
 """For authors of allocators: run one on made-up returns, and check that it keeps the contract."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from distrcpi.allocators import Tally, as_allocator
-from distrcpi.allocators.session import Order, allocate
+from distrcpi.allocators.session import allocate
 from distrcpi.errors import InputError
 from distrcpi.randomness import derive, generator, key_of
-from distrcpi.rollouts.blocks import Blocks, summarise
+from distrcpi.rollouts.made_up import MadeUp, Returns
 
 __all__ = ["check_allocator", "run_allocator", "uniform_noise"]
-
-Returns = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def uniform_noise(seed: int, *indices: np.ndarray) -> np.ndarray:
@@ -22,20 +19,6 @@ def uniform_noise(seed: int, *indices: np.ndarray) -> np.ndarray:
     for index in indices:
         key = derive(key, index)
     return (np.asarray(key) >> np.uint64(11)) * 2.0**-53
-
-
-class _MadeUp:
-    def __init__(self, returns: Returns, actions: int) -> None:
-        self._returns, self._actions = returns, actions
-
-    def fill(self, order: Order, each: bool) -> Iterator[np.ndarray]:
-        blocks = Blocks(*order)
-        block, replicate, _ = blocks.expand()
-        returns = np.array(self._returns(order.state[block], order.column[block], replicate), float)
-        yield summarise(blocks, block, replicate, returns, np.ones(len(block), np.int64), each)
-
-    def fresh(self, count: int) -> np.ndarray:
-        return np.ones((count, self._actions), bool)
 
 
 def run_allocator(
@@ -50,7 +33,7 @@ def run_allocator(
 ) -> Tally:
     """The final tally, where `returns(state, action, replicate)` maps arrays of indices to returns."""
     tally = Tally(np.array(allowed, bool), budget, generator(seed, "testing"), paired=paired, replaceable=replaceable)
-    allocate(as_allocator(allocator), tally, _MadeUp(returns, tally.count.shape[1]))
+    allocate(as_allocator(allocator), tally, MadeUp(returns, tally.count.shape[1]))
     return tally
 
 

@@ -66,7 +66,7 @@ class Flags(OneStep):
 
 
 @pytest.mark.parametrize(("on", "expected"), [(True, 105.5), (False, 101)])
-def test_flags_compile_in_any_use(on, expected, caplog):
+def test_flags_compile_in_arithmetic_branches_and_tuples(on, expected, caplog):
     assert distrcpi.evaluate(Flags(on), lambda state: 1, episodes=2, workers=1)["policy"].mean == expected
     assert not caplog.text
 
