@@ -61,7 +61,7 @@ def _default_folder(simulator: object, settings: dict) -> Path:
     import re
 
     from distrcpi.identity import fingerprint
-    from distrcpi.simulators.loading import describe
+    from distrcpi.simulators.describing import describe
 
     name = re.sub(r"[^\w.-]+", "-", describe(simulator)["name"])
     return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), settings])[:6]}"

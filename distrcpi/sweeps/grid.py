@@ -16,7 +16,8 @@ import numpy as np
 from distrcpi.errors import InputError, one_of, real, unknown, whole
 from distrcpi.identity import fingerprint
 from distrcpi.naming import load
-from distrcpi.simulators.loading import TABLE_SUFFIXES, describe, load_simulator, resolve_class
+from distrcpi.simulators.describing import describe
+from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.sweeps.dataset import OUTCOMES
 from distrcpi.training.settings import CHECKS, title_of

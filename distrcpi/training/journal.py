@@ -19,7 +19,7 @@ from distrcpi.executors.host import versions
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.saved import load_rule
-from distrcpi.simulators.loading import describe, numbering
+from distrcpi.simulators.describing import describe, numbering
 from distrcpi.storage import records
 from distrcpi.storage.files import FORMAT, read_json, read_manifest, write_json, write_table
 from distrcpi.training.estimates import QEstimates

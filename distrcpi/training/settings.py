@@ -19,7 +19,7 @@ from distrcpi.model import MAX_STEPS, Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
 from distrcpi.simulator import defines
-from distrcpi.simulators.loading import describe
+from distrcpi.simulators.describing import describe
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.training.candidates import columns_of

@@ -15,7 +15,8 @@ from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.policies.saved import load_rule
 from distrcpi.simulator import Simulator
-from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, numbering, resolve_class, table_of
+from distrcpi.simulators.describing import numbering
+from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, resolve_class, table_of
 from distrcpi.storage.files import plain, read_manifest
 from distrcpi.training.journal import MANIFEST, folder_of, read_records
 
