@@ -1,71 +1,139 @@
 """Routines that call a simulator's methods on many states. The same source runs compiled or in Python."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from distrcpi.compiler import Constant
-from distrcpi.compiler.columns import each_lane, put, scratch, take, with_width
+from distrcpi.compiler import Constant, Lanewise, compiled_as
+from distrcpi.compiler.columns import put, scratch, take, with_width
+from distrcpi.errors import blame
 from distrcpi.lanes import Lanes
 from distrcpi.randomness import Rng, stream
 
 
-class Advance:
-    def __init__(self, simulator: Any, lanes: Lanes) -> None:
-        self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
+class _Whole(np.ndarray):
+    """An integer state that refuses a fraction, which an ordinary array would cut off."""
 
-    def run(self, n: int) -> int:
-        return each_lane(self.lane, n)
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if not isinstance(value, int | np.integer):
+            self._require_whole(value)
+        super().__setitem__(index, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def _require_whole(self, value: Any) -> None:
+        values = np.asarray(value)
+        if self.dtype.kind == "i" and values.dtype.kind == "f" and (np.floor(values) != values).any():
+            raise ValueError(f"{value} does not fit an integer state. Round it with int(), or return floats from reset")
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from it is ordinary."""
+        return array[()] if return_scalar else array
+
+
+@compiled_as(lambda state: state)
+def editable(state: np.ndarray) -> np.ndarray:
+    """The state as `step` gets it. Compiled code leaves every fraction that is stored in integers to Python."""
+    return state.view(_Whole) if state.dtype.kind == "i" else state
+
+
+def _all_finite(values: Any) -> bool:
+    zero = values[0] - values[0]
+    for k in range(1, len(values)):
+        zero += values[k] - values[k]
+    return zero == 0
+
+
+@compiled_as(_all_finite)
+def all_finite(values: Any) -> bool:
+    array = np.asarray(values)
+    return array.dtype.kind in "biu" or bool(np.isfinite(array).all())
+
+
+def _fail(message: str, values: Any) -> None:
+    raise ValueError
+
+
+@compiled_as(_fail)
+def fail(message: str, values: Any) -> None:
+    """Raise with `values` in the message. Compiled code need not say why it failed, since Python then runs."""
+    raise ValueError(message.format(values))
+
+
+class Advance(Lanewise):
+    def __init__(self, simulator: Any, lanes: Lanes) -> None:
+        super().__init__(lanes.width)
+        self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
 
     def lane(self, i: int) -> None:
         lanes, block = self.lanes, with_width(self.lanes.states, self.stride)
         state = take(block, i, scratch(block, lanes.size))
-        lanes.reward[i], lanes.done[i] = self.simulator.step(state, int(lanes.action[i]), stream(lanes.noise[i]))
+        reward, done = self.simulator.step(editable(state), int(lanes.action[i]), stream(lanes.noise[i]))
+        if not (all_finite(state) or done):
+            fail("it left the state {}, which must be finite", state)
+        lanes.reward[i], lanes.done[i] = reward, done
         put(block, i, state)
 
+    def blame(self, i: int) -> AbstractContextManager:
+        return blame(f"{type(self.simulator).__name__}.step", self.lanes.states[:, i], self.lanes.action[i])
 
-class Observe:
+
+class Observe(Lanewise):
     def __init__(self, simulator: Any, lanes: Lanes, block: np.ndarray) -> None:
+        super().__init__(lanes.width)
         self.simulator, self.lanes, self.block = simulator, lanes, block
 
-    def run(self, n: int) -> int:
-        state = scratch(self.lanes.states, self.lanes.size)
-        for i in range(n):
-            values = self.simulator.features(take(self.lanes.states, i, state))
-            if len(values) != len(self.block):
-                raise ValueError("features must always have the same length")
-            put(self.block, i, values)
-        return n
+    def lane(self, i: int) -> None:
+        states = self.lanes.states
+        values = self.simulator.features(take(states, i, scratch(states, self.lanes.size)))
+        if len(values) != len(self.block):
+            fail("it gave {}, and features must always have the same length", values)
+        put(self.block, i, values)
+        if not all_finite(self.block[:, i]):
+            fail("it gave {}, and features must be finite", values)
+
+    def blame(self, i: int) -> AbstractContextManager:
+        return blame(f"{type(self.simulator).__name__}.features", self.lanes.states[:, i])
 
 
-class Allowed:
+class Allowed(Lanewise):
+    """`actions` has a row for each state, or one for them all."""
+
     def __init__(self, simulator: Any, states: np.ndarray, actions: np.ndarray, result: np.ndarray) -> None:
-        self.simulator, self.states, self.result = simulator, states, result
-        self.actions = actions.astype(np.int64, copy=False)
+        super().__init__(len(states))
+        self.simulator, self.states, self.size = simulator, states, Constant(states.shape[1])
+        self.actions, self.result = actions.astype(np.int64, copy=False), result
 
-    def run(self, n: int) -> int:
-        for i in range(n):
-            state, actions = self.states[i], self.actions[i % len(self.actions)]
-            for k in range(len(actions)):
-                self.result[i, k] = self.simulator.allowed(state, int(actions[k]))
-        return n
+    def lane(self, i: int) -> None:
+        state, actions = take(self.states.T, i, scratch(self.states, self.size)), self.actions[i % len(self.actions)]
+        for k in range(len(actions)):
+            self.result[i, k] = bool(self.simulator.allowed(state, int(actions[k])))
+
+    def blame(self, i: int) -> AbstractContextManager:
+        return blame(f"{type(self.simulator).__name__}.allowed", self.states[i])
 
 
-class _Draw:
+class _Draw(Lanewise):
     def __init__(self, simulator: Any, keys: np.ndarray, states: np.ndarray) -> None:
+        super().__init__(len(keys))
         self.simulator, self.keys, self.states, self.size = simulator, keys, states, Constant(states.shape[1])
 
     def draw(self, rng: Rng) -> np.ndarray:
         raise NotImplementedError
 
-    def run(self, n: int) -> int:
-        for i in range(n):
-            state = self.draw(stream(self.keys[i]))
-            if len(state) != self.size:
-                raise ValueError("all states must have the same length")
-            for row in range(self.size):
-                self.states[i, row] = state[row]
-        return n
+    def lane(self, i: int) -> None:
+        state = self.draw(stream(self.keys[i]))
+        if len(state) != self.size:
+            fail("it drew {}, and all states must have the same length", state)
+        for row in range(self.size):
+            self.states[i, row] = state[row]
+            if self.states[i, row] != state[row] or not abs(self.states[i, row]) < np.inf:
+                fail("it drew {}. States must be finite, and whole numbers if the first ones were", state)
+
+    def blame(self, i: int) -> AbstractContextManager:
+        return blame(f"Drawing a state of {type(self.simulator).__name__}")
 
 
 class Reset(_Draw):

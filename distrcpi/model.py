@@ -1,6 +1,5 @@
 """A simulator made ready for use: validated, measured, and callable on many states at once."""
 
-import copy
 import logging
 import math
 from collections.abc import Callable
@@ -160,21 +159,6 @@ class Model:
             if not (alive := result.any(axis=1)).all():
                 raise SimulatorError(f"No action is allowed in state {states[alive.argmin()]}.")
         return result
-
-    def replay(self, lanes: Lanes, n: int, act: Callable[["Model", Lanes], Routine] | None) -> None:
-        """Repeat a failed call of a policy's `act`, or else of `step`, in Python, to raise its error in full.
-
-        Going backwards reaches the lane that failed before any that has already been stepped.
-        """
-        plain = copy.copy(self)
-        plain.plain = True
-        one = self.lanes(WIDTH)
-        routine = act(plain, one) if act else plain.stepper(one)
-        for lane in reversed(range(n)):
-            state, action = lanes.states[:, lane], lanes.action[lane]
-            one.states[:, 0], one.action[0], one.noise[0] = state, action, lanes.noise[lane]
-            with blame("The policy", state) if act else blame(f"{self.name}.step", state, action):
-                routine.run(1)
 
     def row(self, state: Any, mask: Any = None) -> np.ndarray:
         """The argument of `policy(state)` as a lane holds it. Only an environment needs to be told its mask."""

@@ -6,8 +6,9 @@ compiles anew, and the result is cached on disk. Bound routines call each other 
 pointers, which lets one cached rollout loop drive any simulator and any policy.
 """
 
+from distrcpi.compiler.lanewise import Lanewise
 from distrcpi.compiler.routine import Routine, bind, chain, kernel
-from distrcpi.compiler.translate import compiled_as
+from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import Constant
 
-__all__ = ["Constant", "Routine", "bind", "chain", "compiled_as", "kernel"]
+__all__ = ["Constant", "Lanewise", "Routine", "bind", "chain", "compiled_as", "kernel"]

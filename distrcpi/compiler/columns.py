@@ -4,17 +4,14 @@ In compiled code that array has a fixed size and lives on the stack. It then dis
 registers and the loop over lanes vectorises, which a strided view of the column would prevent.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from distrcpi import watchdog
-from distrcpi.compiler.translate import compiled_as
+from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import WORD, make_array
 
 
@@ -75,29 +72,3 @@ def _put(block: np.ndarray, lane: int, values: np.ndarray) -> None:
 def put(block: np.ndarray, lane: int, values: np.ndarray) -> None:
     """Copy `values` into a column."""
     block[:, lane] = values
-
-
-@intrinsic
-def _each_lane(typing: Any, method: Any, n: Any) -> Any:
-    call = method.get_call_type(typing, (types.int64,), {})
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        with cgutils.for_range(builder, args[1]) as loop:
-            context.get_function(method, call)(builder, (args[0], loop.index))
-            latch = builder.block
-        hint = builder.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
-        name = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
-        name.operands = (name, hint)  # LLVM wants a loop's metadata to start with itself
-        latch.terminator.set_metadata("llvm.loop", name)
-        return args[1]
-
-    return types.int64(method, types.int64), build
-
-
-@compiled_as(_each_lane)
-def each_lane(method: Callable[[int], None], n: int) -> int:
-    """Call `method(i)` for i below n. Compiled, four vectors of lanes overlap, to hide a step's latency."""
-    for i in range(n):
-        method(i)
-        watchdog.feed()
-    return n

@@ -51,12 +51,14 @@ class Pipeline(Compiler):
         return super().compile_extra(function)
 
 
-class _FragmentPipeline(Pipeline):
+class FragmentPipeline(Pipeline):
     library = _Fragment
 
 
-def inlined(function: Any, *, boundscheck: bool = False) -> Any:
+def inlined(function: Any, pipeline: type = FragmentPipeline, *, boundscheck: bool = False) -> Any:
     """A jitted function that only other jitted functions can call."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     options = {"forceinline": True, "error_model": "numpy", "boundscheck": boundscheck}
-    return numba.njit(function, pipeline_class=_FragmentPipeline, **wrappers, **options)
+    jitted = numba.njit(function, pipeline_class=pipeline, **wrappers, **options)
+    jitted.is_inlined = True
+    return jitted

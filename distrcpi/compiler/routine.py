@@ -15,20 +15,24 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from distrcpi import watchdog
+from distrcpi.compiler.cache import DiskCache
+from distrcpi.compiler.fidelity.editor import Refusal
 from distrcpi.compiler.inlining import Pipeline
-from distrcpi.compiler.translate import compiled_as
+from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import WORD, Packed, View
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 _SIGNATURE = types.int64(types.int64, types.int64)
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function of arrays that calls compiled code from its own file only."""
-    return numba.njit(function, **_OPTIONS)
+    jitted = numba.njit(function, **_OPTIONS)
+    jitted._cache = DiskCache(f"{function.__qualname__} {_file_digest(Path(function.__code__.co_filename))}")
+    return jitted
 
 
 @intrinsic
@@ -56,7 +60,7 @@ class Routine:
 
     def __init__(self, obj: Any, code: "_Code | None" = None, packed: Packed | None = None, obstacle: str = "") -> None:
         self.compiled, self.obstacle = code is not None, obstacle
-        self._alive = obj, packed
+        self.source, self._packed = obj, packed  # compiled code points into both
         if code is None or packed is None:
             self._function = obj.run
         else:
@@ -91,7 +95,7 @@ def bind(obj: Any, *, users: bool = False, plain: bool = False) -> Routine:
         try:
             _code[name] = _compile(packed.view, len(packed.words))
         except Exception as error:  # numba raises many kinds
-            if not users:
+            if not users or isinstance(error, OSError | MemoryError):
                 raise
             _code[name] = _obstacle(error)
     code = _code[name]
@@ -114,27 +118,36 @@ def _compile(view: View, size: int) -> _Code:
         return view(types.int64), build
 
     entry = FunctionType(_entry.__code__, {"__name__": __name__, "open_view": open_view})
-    entry.__qualname__ = f"{view.name}_{_compiler_digest()}"  # names the cache file
+    entry.__qualname__ = f"{view.name}_{_compiler_digest()}"
     with warnings.catch_warnings(), watchdog.watching(0):
         warnings.simplefilter("ignore", numba.NumbaWarning)
-        jitted = numba.njit(_SIGNATURE, pipeline_class=Pipeline, **_OPTIONS)(entry)
+        jitted = numba.njit(entry, pipeline_class=Pipeline, **_OPTIONS)
+        jitted._cache = DiskCache(entry.__qualname__)
+        jitted.compile(_SIGNATURE)
     result = jitted.overloads[_SIGNATURE.args]
     return _Code(result.entry_point, result.library.get_pointer_to_function(result.fndesc.llvm_func_name), jitted)
 
 
 @functools.cache
 def _compiler_digest() -> str:
-    """Covers the intrinsics, which a view's own digest cannot see into."""
-    files = [*sorted(_PACKAGE.glob("compiler/*.py")), _PACKAGE / "randomness.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
+    """Covers the intrinsics and the guards, which a view's own digest cannot see into."""
+    files = [*sorted(_PACKAGE.glob("compiler/**/*.py")), _PACKAGE / "randomness.py"]
+    return hashlib.sha256("".join(map(_file_digest, files)).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _obstacle(error: Exception) -> str:
     """The innermost line of the user's that numba's report names, with the reason."""
+    if isinstance(error, Refusal):
+        return str(error)
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     places = re.findall(r'File "(.+?)", line (\d+)', report) + re.findall(r" at (.+?) \((\d+)\)", report)
     theirs = [(path, line) for path, line in places if not re.search(r"distrcpi[/\\](?!.*tests)|numba[/\\]", path)]
-    report = re.sub(r"(?s)^.*?_each_lane.*?raised a specific error:\s*\w+:", "", report)  # our wrapper's part
+    report = re.sub(r"(?s)^.*?_try_lanes.*?raised a specific error:\s*\w+:", "", report)  # our wrapper's part
     report = re.sub(r"Function\(.*\) found for signature:\s*>>> ", "", report)
     reasons = [
         line for line in map(str.strip, report.splitlines()) if line and not line.startswith(("Failed", "- Res"))

@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from distrcpi.compiler.inlining import inlined
+from distrcpi.compiler.tables import stands_for_list
 
 _INLINE = {"forceinline": True, "error_model": "numpy"}
 _PI_HIGH = float(np.float32(math.pi))  # 24 bits, so its multiples are exact
@@ -74,30 +75,38 @@ def positive_log(x: float) -> float:
     return _fma(exponent, math.log(2.0), series * r)
 
 
-def sin(x: Any) -> Any:
-    return np.sin(x)
+@inlined
+def sin(x: float) -> float:
+    return _shifted_sine(x, 0.0)
 
 
-def cos(x: Any) -> Any:
-    return np.cos(x)
+@inlined
+def cos(x: float) -> float:
+    return _shifted_sine(x, 0.5)
 
 
 def clip(x: Any, low: Any, high: Any) -> Any:
     return np.clip(x, low, high)
 
 
-@overload(sin, jit_options=_INLINE, strict=False)
-def _sin(x: Any) -> Any:
-    return (lambda x: _shifted_sine(x, 0.0)) if isinstance(x, types.Number) else (lambda x: np.sin(x))
-
-
-@overload(cos, jit_options=_INLINE, strict=False)
-def _cos(x: Any) -> Any:
-    return (lambda x: _shifted_sine(x, 0.5)) if isinstance(x, types.Number) else (lambda x: np.cos(x))
+def asarray(x: Any, dtype: Any = None) -> Any:
+    return np.asarray(x, dtype)
 
 
 @overload(clip, jit_options=_INLINE, strict=False)
 def _clip(x: Any, low: Any, high: Any) -> Any:
     if all(isinstance(value, types.Number) for value in (x, low, high)):
         return lambda x, low, high: min(max(x, low), high)
-    return lambda x, low, high: np.clip(x, low, high)
+    if isinstance(low, types.NoneType):
+        return lambda x, low, high: np.minimum(x, high)
+    if isinstance(high, types.NoneType):
+        return lambda x, low, high: np.maximum(x, low)
+    return lambda x, low, high: np.minimum(np.maximum(x, low), high)  # numba's own keeps the type of x
+
+
+@overload(asarray, jit_options=_INLINE, strict=False)
+def _asarray(x: Any, dtype: Any = None) -> Any:
+    """A list's stand-in must come out as a true array."""
+    if stands_for_list(x):
+        return lambda x, dtype=None: np.asarray(x.copy(), dtype)
+    return lambda x, dtype=None: np.asarray(x, dtype)

@@ -1,123 +1,86 @@
-"""Jit a Python function together with the helpers and tables that it refers to."""
+"""Turn a snapshot of a function into a jitted one."""
 
-import math
-from collections.abc import Callable
-from enum import Enum
-from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any, TypeVar
+import functools
+from types import CellType, FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
-from numba.core.dispatcher import Dispatcher
 
 from distrcpi.compiler import scalars
+from distrcpi.compiler.fidelity.passes import inlined_faithfully
 from distrcpi.compiler.inlining import inlined
-from distrcpi.identity import Fingerprint, is_framework, package_of, references
+from distrcpi.compiler.snapshots import Fixed, Namespace, Part, Row, Snapshot
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-_SUBSTITUTES = {
-    id(math.sin): scalars.sin,
-    id(np.sin): scalars.sin,
-    id(math.cos): scalars.cos,
-    id(np.cos): scalars.cos,
-    id(np.clip): scalars.clip,
-}
+_SUBSTITUTES = {"clip": scalars.clip, "asarray": scalars.asarray}
+_CONVERSIONS = {"int": np.int64, "float": np.float64, "bool": np.bool_}  # which work as dtypes too
 _translated: dict[str, Any] = {}
 
 
-def compiled_as(twin: Any) -> Callable[[F], F]:
-    """Mark a function as one that compiled code replaces by `twin`, a function or an intrinsic."""
-
-    def mark(function: F) -> F:
-        function.twin = twin  # type: ignore[attr-defined]
-        return function
-
-    return mark
-
-
-_own_code: dict[FunctionType, tuple[str, frozenset[str]]] = {}
-
-
-def inspect_code(function: Any) -> tuple[str, frozenset[str]]:
-    """A digest of all that the function would compile in, and the attribute names used there."""
-    if isinstance(function, FunctionType) and function in _own_code:
-        return _own_code[function]
-    found = Fingerprint(is_framework).add(function)
-    result = found.hex(), frozenset(found.names)
-    if (
-        isinstance(function, FunctionType)
-        and package_of(function.__module__) == "distrcpi"
-        and not function.__closure__
-    ):
-        _own_code[function] = result  # users' globals may change between calls; ours do not
-    return result
-
-
-def translate(function: FunctionType) -> Any:
-    """A jitted copy. It is always inlined, so that a loop over lanes around it can vectorise."""
-    if hasattr(function, "twin"):
-        return translate(function.twin) if isinstance(function.twin, FunctionType) else function.twin
-    digest = inspect_code(function)[0]
-    if digest not in _translated:
-        code = function.__code__
+def translate(snapshot: Snapshot) -> Any:
+    """It is always inlined, so that a loop over lanes around it can vectorise."""
+    if snapshot.digest not in _translated:
+        code = snapshot.code
         cells = {name: CellType() for name in code.co_freevars}
         scope: dict[str, Any] = {"__name__": __name__}  # numba imports this module when it loads cached code
-        copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells.values()))
-        ours = package_of(function.__module__) == "distrcpi" and ".simulators." not in function.__module__
-        _translated[digest] = _inlined(copy, digest, boundscheck=not ours)
-        scope |= {} if ours else {"int": np.int64, "float": np.float64, "bool": np.bool_}  # which work as dtypes too
-        for name, value in references(function).items():
+        defaults = _value(snapshot.members[Snapshot.DEFAULTS]) or None
+        copy = FunctionType(code, scope, code.co_name, defaults, tuple(cells.values()))
+        copy.__qualname__ = f"{code.co_name}_{snapshot.digest}"  # symbols of cached code must not collide
+        copy.__kwdefaults__ = _members(snapshot.members[Snapshot.KEYWORD_DEFAULTS]) or None
+        _translated[snapshot.digest] = inlined(copy) if snapshot.ours else inlined_faithfully(copy)
+        if not snapshot.ours:
+            scope |= _CONVERSIONS
+        for name, value in _members(snapshot).items():
             if name in cells:
-                cells[name].cell_contents = _translate_value(value)
+                cells[name].cell_contents = value
             else:
-                scope[name] = _translate_value(value)
-    return _translated[digest]
+                scope[name] = value
+    return _translated[snapshot.digest]
 
 
-def _translate_value(value: Any) -> Any:
-    if id(value) in _SUBSTITUTES:
-        return _SUBSTITUTES[id(value)]
-    if isinstance(value, Dispatcher):
-        value = value.py_func
-    if isinstance(value, FunctionType):
-        return value if is_framework(value.__module__) else translate(value)
-    if isinstance(value, MethodType) and not is_framework(value.__module__):
-        owner, method = _stand_in(value.__self__), _translate_value(value.__func__)
-        return _inlined(lambda *args: method(owner, *args), inspect_code(value)[0], boundscheck=False)
-    if isinstance(value, ModuleType):
-        return _stand_in(value) if value in (math, np) or not is_framework(value.__name__) else value
-    if isinstance(value, type | tuple | Enum) or is_framework(type(value).__module__):
-        return as_table(value)
-    return _stand_in(value)
+def _members(part: Any) -> dict[str, Any]:
+    return {name: _value(member) for name, member in part.members.items()}
 
 
-def _stand_in(source: Any) -> ModuleType:
-    """A namespace of `source`'s attributes, translated. numba compiles those of a module in as constants."""
-    namespace = ModuleType(f"constants_{id(source)}")
+def _value(part: Part) -> Any:
+    if isinstance(part, Fixed):
+        return _library_value(part.value)
+    if isinstance(part, Snapshot):
+        return translate(part)
+    if isinstance(part, Row):
+        return tuple.__new__(part.kind.value, _members(part).values())
+    if isinstance(part, Namespace):
+        return _stand_in(part)
+    return type(part.kind, (), {})()  # numba refuses it, and names its kind
 
-    def get(name: str) -> Any:
-        if name.startswith("__"):
+
+def _library_value(value: Any) -> Any:
+    if value is np:
+        return _numpy()
+    return next((ours for name, ours in _SUBSTITUTES.items() if value is getattr(np, name)), value)
+
+
+@functools.cache
+def _numpy() -> ModuleType:
+    return _module("np", lambda name: _library_value(getattr(np, name)))
+
+
+def _stand_in(namespace: Namespace) -> ModuleType:
+    def read(name: str) -> Any:
+        if name not in namespace.members:
             raise AttributeError(name)
-        return vars(namespace).setdefault(name, _translate_value(getattr(source, name)))
+        return _value(namespace.members[name])
 
-    vars(namespace)["__getattr__"] = get
-    return namespace
-
-
-def _inlined(function: Any, digest: str, boundscheck: bool) -> Any:
-    function.__qualname__ = f"{function.__name__}_{digest}"  # symbols of cached code must not collide
-    return inlined(function, boundscheck=boundscheck)
+    return _module(f"constants_{id(namespace)}", read)
 
 
-def as_table(value: Any) -> Any:
-    """A list of numbers as an array, and a tuple of mixed numbers as floats, so that both can be indexed."""
-    if isinstance(value, list | tuple) and value:
-        try:
-            table = np.array(value)
-        except ValueError:  # ragged
-            return value
-        if table.dtype.kind in "biuf":
-            if isinstance(value, list) or table.ndim > 1 or len(value) > 16:
-                return table
-            return value if hasattr(value, "_fields") else tuple(table.tolist())
-    return value
+def _module(name: str, read: Any) -> ModuleType:
+    """A module whose attributes are read when first used. numba compiles those in as constants."""
+    module = ModuleType(name)
+
+    def get(attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return vars(module).setdefault(attribute, read(attribute))
+
+    vars(module)["__getattr__"] = get
+    return module

@@ -3,22 +3,28 @@
 import operator
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, make_attribute_wrapper, models, overload, register_model
 
-from distrcpi.compiler.translate import compiled_as
+from distrcpi.compiler.snapshots import compiled_as
+
+
+def _truth_like(bound: float, truth: bool) -> Any:
+    """A comparison with one of NumPy's numbers gives one of its truth values, which add up differently."""
+    return np.bool_(truth) if isinstance(bound, np.generic) else truth
 
 
 class _Unknown:
     def __init__(self, judge: Any, slot: int) -> None:
         self.judge, self.slot = judge, slot
 
-    def __lt__(self, bound: float) -> bool:
-        return self.judge.is_below(self.slot, float(bound))
+    def __lt__(self, bound: float) -> Any:
+        return _truth_like(bound, self.judge.is_below(self.slot, float(bound)))
 
-    def __gt__(self, bound: float) -> bool:
-        return not self < bound
+    def __gt__(self, bound: float) -> Any:
+        return _truth_like(bound, not self < bound)
 
     def __float__(self) -> float:
         raise TypeError("a continuous draw has no list of outcomes; it can only be compared with a number")
@@ -34,6 +40,8 @@ class _Unknown:
 
 
 class _UnknownType(types.Type):
+    is_unknown_number = True
+
     def __init__(self, judge: Any) -> None:
         self.judge = judge
         super().__init__(f"Unknown_{judge}")

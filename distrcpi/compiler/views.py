@@ -7,8 +7,8 @@ offset and each method's code, so `self.rate` is a load and `self.helper(x)` an 
 
 import functools
 import hashlib
-import inspect
-import struct
+import sys
+from enum import IntEnum
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -20,7 +20,9 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model
 from numba.np.arrayobj import populate_array
 
-from distrcpi.compiler.translate import as_table, inspect_code, translate
+from distrcpi.compiler.snapshots import Snapshot, is_ours, take_snapshot
+from distrcpi.compiler.tables import array_type, as_table, is_numeric_array
+from distrcpi.compiler.translate import translate
 from distrcpi.identity import is_framework
 
 WORD = ir.IntType(64)
@@ -32,15 +34,22 @@ class Constant(int):
 
 
 class View(types.Type):
-    def __init__(self, title: str, fields: dict[str, tuple[Any, int]], methods: dict[str, FunctionType]) -> None:
-        self.fields, self.methods = fields, methods
+    """`python_numbers` names the fields and methods whose values are Python's numbers, not NumPy's."""
+
+    def __init__(
+        self, title: str, fields: dict[str, tuple[Any, int]], methods: dict[str, Snapshot], python_numbers: list[str]
+    ) -> None:
+        self.fields, self.methods, self.python_numbers = fields, methods, python_numbers
         content = [(name, kind.name, at) for name, (kind, at) in fields.items()]
-        content += [(name, inspect_code(method)[0], 0) for name, method in methods.items()]
-        super().__init__(f"{title}_{hashlib.sha256(repr(content).encode()).hexdigest()[:24]}")
+        content += [(name, method.digest, 0) for name, method in methods.items()]
+        super().__init__(f"{title}_{hashlib.sha256(repr((content, python_numbers)).encode()).hexdigest()[:24]}")
 
 
 class Packed:
-    """An object laid out in words. It keeps alive the arrays that the words point to."""
+    """An object laid out in words. It keeps alive the arrays that the words point to.
+
+    Compiled code cannot write to the arrays of a user's object that the root holds: all that changes is in the state.
+    """
 
     def __init__(self, root: Any, names: frozenset[str]) -> None:
         self._words: list[int] = []
@@ -53,65 +62,90 @@ class Packed:
 
         An object that is passed to others' code lists the methods for that code in `compiled_methods`.
         """
-        start, methods, values = len(self._words), dict[str, Any](), dict[str, Any]()
+        start, methods, values = len(self._words), dict[str, Snapshot](), dict[str, Any]()
         present, pending = set(dir(obj)), {*names, *getattr(type(obj), "compiled_methods", ())}
         while pending := (pending & present) - methods.keys() - values.keys():
             name = pending.pop()
-            value = getattr(obj, name, None)
-            if isinstance(value, MethodType) and value.__self__ is obj:
-                value = methods[name] = value.__func__
+            value = _attribute(obj, name)
+            if isinstance(value, MethodType) and value.__self__ is obj and isinstance(value.__func__, FunctionType):
+                value = methods[name] = take_snapshot(value.__func__)
             else:
-                values[name] = value
-            if isinstance(value, FunctionType):
-                used = inspect_code(value)[1]
-                names, pending = names | used, pending | used
+                value = values[name] = _snapshot_if_function(value)
+            if isinstance(value, Snapshot):
+                names, pending = names | value.names, pending | value.names
+        users = depth > 0 and not is_ours(type(obj).__module__)
         fields = {}
         for name in sorted(values):
             at = len(self._words) - start
-            if (kind := self._pack(values[name], names, depth)) is not None:
+            if (kind := self._pack(values[name], names, depth, users)) is not None:
                 fields[name] = kind, at
-        return View(type(obj).__name__, fields, dict(sorted(methods.items())))
+        python_numbers = [name for name in fields if users and _is_python_number(values[name])]
+        python_numbers += getattr(type(obj), "python_numbers", ())
+        return View(type(obj).__name__, fields, dict(sorted(methods.items())), python_numbers)
 
-    def _pack(self, value: Any, names: frozenset[str], depth: int) -> Any:
+    def _pack(self, value: Any, names: frozenset[str], depth: int, readonly: bool) -> Any:
         """Append a value's words and return its type, or None if compiled code cannot use it."""
         value = as_table(value)
         if value is None:
             return types.none
-        if isinstance(value, Constant | str):
-            return types.literal(int(value) if isinstance(value, int) else str(value))
+        if isinstance(value, Constant):
+            return types.literal(int(value))
+        if type(value) in (str, np.str_):
+            return types.literal(str(value))
         if isinstance(value, bool | np.bool_):
             return types.literal(bool(value))  # a switch that is compiled in leaves no branch to block vectorisation
-        if isinstance(value, int | np.integer) and -(2**63) <= value < 2**63:
-            self._words.append(int(value))
-            return types.int64
-        if isinstance(value, float | np.floating):
-            self._words.append(struct.unpack("q", struct.pack("d", value))[0])
-            return types.float64
-        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16:
+        if isinstance(value, IntEnum | int | float | np.number):
+            return self._pack_number(value)
+        if is_numeric_array(value):
             self._arrays.append(value if value.flags.c_contiguous else value.copy())
             self._words += [self._arrays[-1].ctypes.data, *value.shape]
-            return _array_type(value.dtype, value.ndim)
+            return array_type(value, readonly=readonly)
         if type(value) is tuple:
-            items = (int(item) if isinstance(item, bool | np.bool_) else item for item in value)  # to allow any index
-            kinds = [self._pack(item, names, depth) for item in items]
-            return None if any(k is None or isinstance(k, View) for k in kinds) else types.BaseTuple.from_types(kinds)
-        if isinstance(value, FunctionType):
-            return None if is_framework(value.__module__) else _FunctionField(value)
-        if inspect.isclass(value) or is_framework(type(value).__module__) or depth >= _MAX_DEPTH:
+            items = (int(item) if type(item) is bool else item for item in value)  # any index
+            kinds = [self._pack(item, names, depth, readonly) for item in items]
+            return types.BaseTuple.from_types(kinds) if all(map(_fits_a_tuple, kinds)) else None
+        if isinstance(value, Snapshot):
+            return _FunctionField(value)
+        if isinstance(value, type | str | np.ndarray) or is_framework(type(value).__module__) or depth >= _MAX_DEPTH:
             return None
         return self._pack_object(value, names, depth + 1)
 
+    def _pack_number(self, value: Any) -> Any:
+        is_plain = type(value) in (int, float) or isinstance(value, IntEnum | np.number)
+        number = np.array(value)
+        if not (is_plain and is_numeric_array(number)) or (isinstance(value, int) and number.dtype != np.int64):
+            return None
+        self._words.append(int.from_bytes(number.tobytes().ljust(8, b"\0"), sys.byteorder, signed=True))
+        return numba.from_dtype(number.dtype)
 
-@functools.cache
-def _array_type(dtype: np.dtype, ndim: int) -> Any:
-    return types.Array(numba.from_dtype(dtype), ndim, "C")
+
+_UNREADABLE = object()
+
+
+def _attribute(obj: Any, name: str) -> Any:
+    try:
+        return getattr(obj, name)
+    except Exception:  # Python raises it again, if the code really reads this
+        return _UNREADABLE
+
+
+def _snapshot_if_function(value: Any) -> Any:
+    return take_snapshot(value) if isinstance(value, FunctionType) and not is_framework(value.__module__) else value
+
+
+def _is_python_number(value: Any) -> bool:
+    return all(map(_is_python_number, value)) if type(value) is tuple else type(value) in (bool, int, float)
+
+
+def _fits_a_tuple(kind: Any) -> bool:
+    return isinstance(kind, types.Type) and not isinstance(kind, View)
 
 
 class _FunctionField:
     """An attribute that holds a plain function, or a static method."""
 
-    def __init__(self, function: FunctionType) -> None:
-        self.function, self.name = function, inspect_code(function)[0]
+    def __init__(self, function: Snapshot) -> None:
+        self.function, self.name = function, function.digest
 
 
 @register_model(View)
@@ -181,7 +215,8 @@ def _read(context: Any, builder: Any, kind: Any, words: Any, at: int) -> tuple[A
     if isinstance(kind, types.Array):
         data = builder.inttoptr(word(0), context.get_data_type(kind.dtype).as_pointer())
         return make_array(context, builder, kind, data, [word(1 + i) for i in range(kind.ndim)]), at + 1 + kind.ndim
-    return builder.bitcast(word(0), context.get_value_type(kind)), at + 1
+    address = builder.bitcast(builder.gep(words, [WORD(at)]), context.get_value_type(kind).as_pointer())
+    return builder.load(address), at + 1
 
 
 def make_array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:

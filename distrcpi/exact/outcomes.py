@@ -10,13 +10,17 @@ import numpy as np
 
 from distrcpi.compiler.unknowns import unknown_number
 from distrcpi.randomness import (
+    as_integer,
+    as_probability,
+    as_weight,
     binomial_start,
+    by_position,
     check_distribution,
-    check_probability,
     count_options,
     integer_range,
     option,
     poisson_start,
+    uniform_width,
 )
 
 TAIL = 1e-13
@@ -26,7 +30,8 @@ DEPTH, TURNING, UNIFORMS = range(3)
 
 
 class Odometer:
-    compiled_methods = ("random", "uniform", "is_below", "integers", "geometric", "poisson", "binomial", "choice")
+    python_numbers = ("integers", "geometric", "poisson", "binomial")
+    compiled_methods = (*python_numbers, "random", "uniform", "is_below", "choice")
 
     def __init__(self) -> None:
         self.at = np.array([0, -1, 0])
@@ -72,7 +77,7 @@ class Odometer:
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> Any:
         slot = self.enter(UNIFORMS)
-        self.interval[slot, 0], self.interval[slot, 1] = low, high
+        self.interval[slot, 0], self.interval[slot, 1] = low, low + uniform_width(low, high)
         return unknown_number(self, slot)
 
     def is_below(self, slot: int, bound: float) -> bool:
@@ -95,49 +100,50 @@ class Odometer:
         return first + int(self.outcome[d])
 
     def geometric(self, p: float) -> int:
-        d = self.enter(DEPTH)
+        d, chance = self.enter(DEPTH), as_probability(p, 1e-15)
         if self.is_first(d):
-            check_probability(p, 1e-15)
-            self.take(d, 1, float(p))
+            self.take(d, 1, chance)
         elif self.is_turning(d):
-            self.take(d, self.outcome[d] + 1, self.mass[d] * (1 - p))
+            self.take(d, self.outcome[d] + 1, self.mass[d] * (1 - chance))
         return int(self.outcome[d])
 
     def poisson(self, lam: float = 1.0) -> int:
         d = self.enter(DEPTH)
         if self.is_first(d):
-            k, mass = poisson_start(lam)
+            k, mass = poisson_start(float(lam))
             self.take(d, k, mass)
         elif self.is_turning(d):
-            self.take(d, self.outcome[d] + 1, self.mass[d] * lam / (self.outcome[d] + 1))
+            self.take(d, self.outcome[d] + 1, self.mass[d] * float(lam) / (self.outcome[d] + 1))
         return int(self.outcome[d])
 
     def binomial(self, n: int, p: float) -> int:
-        d, q = self.enter(DEPTH), min(p, 1.0 - p)
+        d, trials, chance = self.enter(DEPTH), as_integer(n), as_probability(p, 0.0)
+        q = min(chance, 1.0 - chance)
         if self.is_first(d):
-            k, mass = binomial_start(n, q)
+            k, mass = binomial_start(trials, q)
             self.take(d, k, mass)
         elif self.is_turning(d):
             k = self.outcome[d] + 1
-            self.take(d, k, self.mass[d] * (n - k + 1) * q / (k * (1.0 - q)))
-        self.more[d] &= self.outcome[d] < n
-        return int(self.outcome[d]) if q == p else int(n - self.outcome[d])
+            self.take(d, k, self.mass[d] * (trials - k + 1) * q / (k * (1.0 - q)))
+        self.more[d] &= self.outcome[d] < trials
+        return int(self.outcome[d]) if q == chance else int(trials - self.outcome[d])
 
     def choice(self, a: Any, p: Any = None) -> Any:
+        options = by_position(a)
         if p is None:
-            return option(a, self.integers(0, count_options(a)))
-        d = self.enter(DEPTH)
+            return option(options, self.integers(0, count_options(options)))
+        d, chances = self.enter(DEPTH), by_position(p)
         if d >= self.at[TURNING]:
             total, chosen, last = 0.0, -1, 0
             after = -1 if self.is_first(d) else self.outcome[d]
-            for k in range(len(p)):
-                total += p[k]
-                last = k if p[k] > 0 else last
-                chosen = k if chosen < 0 and k > after and p[k] > 0 else chosen
-            check_distribution(a, p, total)
-            self.take(d, chosen, p[chosen] / total)
+            for k in range(len(chances)):
+                total += as_weight(chances[k])
+                last = k if chances[k] > 0 else last
+                chosen = k if chosen < 0 and k > after and chances[k] > 0 else chosen
+            check_distribution(options, chances, total)
+            self.take(d, chosen, float(chances[chosen]) / total)
             self.more[d] = chosen < last
-        return option(a, int(self.outcome[d]))
+        return option(options, int(self.outcome[d]))
 
     def continuous(self, *parameters: float, **named: float) -> float:
         raise TypeError("a continuous draw has no list of outcomes")

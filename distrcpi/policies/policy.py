@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Routine
-from distrcpi.errors import InputError, blame, unknown
+from distrcpi.errors import InputError, unknown
 from distrcpi.lanes import Lanes
 from distrcpi.model import Model
 from distrcpi.naming import load
@@ -58,12 +58,7 @@ class Policy:
     def _act(self, lanes: Lanes, act: Routine, n: int) -> None:
         if not self.rule.deterministic:
             lanes.noise[:n] = self._rng.bit_generator.random_raw(n)
-        try:
-            act.run(n)
-        except Exception:
-            self.model.replay(lanes, n, self.rule.bind)
-            with blame("The policy"):
-                raise
+        act.run(n)
 
 
 def as_rule(policy: Any, model: Model) -> Rule:

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from distrcpi.compiler import Routine, chain
+from distrcpi.calls import fail
+from distrcpi.compiler import Lanewise, Routine, chain
 from distrcpi.compiler.columns import scratch, take
+from distrcpi.errors import blame
 from distrcpi.lanes import WIDTH, Lanes
 from distrcpi.model import Model
 from distrcpi.randomness import derive, stream
@@ -41,7 +44,7 @@ class RandomRule(Rule):
         return self.base.width if self.base else WIDTH
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        explore = model.bind(_Explore(model.mask, model.n_actions, lanes, self.chance))
+        explore = model.bind(_Explore(model, lanes, self.chance))
         return chain(self.base.bind(model, lanes), explore) if self.base else explore
 
 
@@ -60,35 +63,41 @@ class FunctionRule(Rule):
         return model.bind(_Ask(lambda owner, state: target(state), None, model, lanes), plain=hasattr(target, "plain"))
 
 
-class _Ask:
+class Choosing(Lanewise):
+    """A routine that calls the user's code to fill in the lanes' actions."""
+
+    def __init__(self, model: Model, lanes: Lanes) -> None:
+        super().__init__(lanes.width)
+        self.mask, self.n_actions, self.lanes = model.mask, model.n_actions, lanes
+
+    def blame(self, i: int) -> AbstractContextManager:
+        return blame("The policy", self.lanes.states[:, i])
+
+
+class _Ask(Choosing):
     def __init__(self, function: Any, owner: Any, model: Model, lanes: Lanes) -> None:
-        self.function, self.owner, self.lanes = function, owner, lanes
-        self.mask, self.n_actions = model.mask, model.n_actions
+        super().__init__(model, lanes)
+        self.function, self.owner = function, owner
 
-    def run(self, n: int) -> int:
-        lanes, valid = self.lanes, True
-        state = scratch(lanes.states, lanes.size)
-        for i in range(n):
-            answer = self.function(self.owner, take(lanes.states, i, state))
-            action = lanes.action[i] = int(answer)
-            valid &= action == answer and 0 <= action < self.n_actions and bool(self.mask.allowed(state, action))
-        if not valid:
-            raise ValueError("it chose an action that is not allowed")
-        return n
-
-
-class _Explore:
-    def __init__(self, mask: Any, n_actions: int, lanes: Lanes, chance: float) -> None:
-        self.mask, self.n_actions, self.lanes, self.chance = mask, n_actions, lanes, chance
-
-    def run(self, n: int) -> int:
+    def lane(self, i: int) -> None:
         lanes = self.lanes
-        state = scratch(lanes.states, lanes.size)
-        for i in range(n):
-            rng = stream(derive(~lanes.noise[i], 0))  # apart from the simulator's draws
-            if rng.random() < self.chance:
-                lanes.action[i] = self.pick(take(lanes.states, i, state), rng)
-        return n
+        state = take(lanes.states, i, scratch(lanes.states, lanes.size))
+        answer = self.function(self.owner, state)
+        if not (0 <= answer < self.n_actions and answer == int(answer) and self.mask.allowed(state, int(answer))):
+            fail("it chose the action {}, which is not allowed", answer)
+        lanes.action[i] = int(answer)
+
+
+class _Explore(Choosing):
+    def __init__(self, model: Model, lanes: Lanes, chance: float) -> None:
+        super().__init__(model, lanes)
+        self.chance = chance
+
+    def lane(self, i: int) -> None:
+        lanes = self.lanes
+        rng = stream(derive(~lanes.noise[i], 0))  # apart from the simulator's draws
+        if rng.random() < self.chance:
+            lanes.action[i] = self.pick(take(lanes.states, i, scratch(lanes.states, lanes.size)), rng)
 
     def pick(self, state: np.ndarray, rng: Any) -> int:
         for _ in range(8):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from distrcpi.errors import InputError
 from distrcpi.lanes import WIDTH, Lanes
 from distrcpi.model import Model
 from distrcpi.policies import cache
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.rules import Choosing, Rule
 
 
 class Scorer(ABC):
@@ -75,7 +74,7 @@ class ScoredRule(Rule):
         scores = aligned(len(self.classes), lanes.width)
         routines += [self.scorer.bind(features, scores), bind(_Choose(scores, self.classes, lanes.action))]
         if model.masked:
-            routines.append(model.bind(_Enforce(model.mask, model.n_actions, scores, self.classes, lanes)))
+            routines.append(model.bind(_Enforce(model, scores, self.classes, lanes)))
         return chain(*routines)
 
 
@@ -97,19 +96,18 @@ class _Choose:
         return n
 
 
-class _Enforce:
+class _Enforce(Choosing):
     """Asks the mask about the winner alone, and about the others only if that is refused."""
 
-    def __init__(self, mask: Any, n_actions: int, scores: np.ndarray, classes: np.ndarray, lanes: Lanes) -> None:
-        self.mask, self.n_actions, self.scores, self.classes, self.lanes = mask, n_actions, scores, classes, lanes
+    def __init__(self, model: Model, scores: np.ndarray, classes: np.ndarray, lanes: Lanes) -> None:
+        super().__init__(model, lanes)
+        self.scores, self.classes = scores, classes
 
-    def run(self, n: int) -> int:
+    def lane(self, i: int) -> None:
         lanes = self.lanes
-        state = scratch(lanes.states, lanes.size)
-        for i in range(n):
-            if not self.mask.allowed(take(lanes.states, i, state), int(lanes.action[i])):
-                lanes.action[i] = self.best_allowed(state, i)
-        return n
+        state = take(lanes.states, i, scratch(lanes.states, lanes.size))
+        if not self.mask.allowed(state, int(lanes.action[i])):
+            lanes.action[i] = self.best_allowed(state, i)
 
     def best_allowed(self, state: np.ndarray, lane: int) -> int:
         best = -1

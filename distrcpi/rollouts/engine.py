@@ -1,6 +1,7 @@
 """Run any number of rollouts of one policy on one model, and explain what goes wrong in them."""
 
 import functools
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from distrcpi.rollouts import loop
 from distrcpi.rollouts.loop import Loop, Queue, Refill, Resolve, Settle, Track
 
 _QUEUE_NUMBERS = 2**17  # state numbers in the queue; it then stays in the second-level cache, or near it
+_MOST_TURNS, _BRIEF = 256, 0.02  # turns in one call of the loop, which grow while it takes under so many seconds
 
 
 class Rollouts(NamedTuple):
@@ -83,15 +85,13 @@ class Engine:
         queue.status[loop.FRESH], queue.status[loop.CHAINED] = jobs.action is None, jobs.chained is not None
 
     def _drain(self, count: int) -> None:
-        turns = 256 if self.loop.compiled else 1  # Ctrl-C and the watchdog are served in between
-        status = self.queue.status
+        status, turns = self.queue.status, 1
         with blame(f"{self.model.name} or its policy"), self.model.running():
-            try:
-                while not self.loop.run(turns):
-                    watchdog.feed()
-            except Exception:
-                self.model.replay(self.lanes, status[loop.BUSY], self.rule.bind if status[loop.ACTING] else None)
-                raise
+            started = time.perf_counter()
+            while not self.loop.run(turns):  # Ctrl-C and the watchdog are served in between
+                watchdog.feed()
+                before, started = started, time.perf_counter()
+                turns = min(4 * turns, _MOST_TURNS) if started - before < _BRIEF else max(turns // 2, 1)
         if status[loop.CHAINED]:
             self.resolve.run(count)
 

@@ -21,8 +21,8 @@ MAX_GROUP = 128
 """The most rollouts that may be chained; they must fit the lanes together."""
 
 # The entries of `Queue.status`: lanes in use; the next rollout to start; the number queued; then flags for
-# whether the policy chooses first actions, any are chained, final states are kept, and the policy is at work.
-BUSY, NEXT, QUEUED, FRESH, CHAINED, KEEP, ACTING = range(7)
+# whether the policy chooses first actions, any are chained, and final states are kept.
+BUSY, NEXT, QUEUED, FRESH, CHAINED, KEEP = range(6)
 
 
 class Queue:
@@ -43,7 +43,7 @@ class Queue:
         self.leader = np.empty(capacity, np.int64)
         """The rollout that it merged into, or -1."""
         self.discount = np.ones(1)
-        self.status = np.zeros(7, np.int64)
+        self.status = np.zeros(6, np.int64)
 
 
 class Track:
@@ -192,9 +192,7 @@ class Loop:
             n = status[BUSY] = self.refill.run(under_way)
             if n == 0:
                 return 1
-            status[ACTING] = 1
             self.act.run(n if status[FRESH] else under_way)
-            status[ACTING] = 0
             self.advance.run(n)
             status[BUSY] = self.settle.run(n)
         return 0

@@ -16,7 +16,7 @@ from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
 from distrcpi.training import pilot
 from distrcpi.training.candidates import columns_of
-from distrcpi.training.check import vetted
+from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import RolloutSet
 from distrcpi.training.evaluation import Score
@@ -47,8 +47,9 @@ def _prepared(
     grid: Grid, simulator: _Same, policy: _Same, discount: float | None, running: bool
 ) -> tuple[Dispatcher, Rule]:
     model = as_model(simulator.value, discount)
-    model = vetted(model, InProcess()) if running else model
-    return Dispatcher(model, InProcess()), as_rule(policy.value, model)
+    rule = as_rule(policy.value, model)
+    model = vetted(model, InProcess(), with_random(rule)) if running else model
+    return Dispatcher(model, InProcess()), rule
 
 
 def settings_of(grid: Grid, number: int, running: bool) -> tuple[Dispatcher, Settings, dict[str, Any]]:

@@ -1,23 +1,23 @@
 """Questions about given policies: their Q values, the states they visit, and their scores."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from distrcpi.allocators import as_allocator
-from distrcpi.errors import InputError, SimulatorError, flag, real, whole
+from distrcpi.errors import InputError, flag, real, whole
 from distrcpi.executors import open_executor
-from distrcpi.executors.base import Executor, InProcess
-from distrcpi.model import MAX_STEPS, Model
+from distrcpi.executors.base import InProcess
+from distrcpi.model import MAX_STEPS
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import key_of
 from distrcpi.rollouts.blocks import Recipe
+from distrcpi.rollouts.trial import Trial
 from distrcpi.simulators.loading import as_model
 from distrcpi.training import pilot
-from distrcpi.training.check import vetted
+from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import QEstimates, RolloutSet
 from distrcpi.training.evaluation import Arena, Evaluation
@@ -55,7 +55,11 @@ def estimate_q(
     if not drawn and not len(states := model.as_states(states)):
         raise InputError("There are no states to estimate.")
     with open_executor(workers, ray, timeout) as executor:
-        work = _dispatcher(model, executor)
+        if drawn:
+            model = vetted(model, executor, with_random(rule))
+        else:
+            model = vetted(model, executor, [rule], Trial(starts=states[:: len(states) // 1000 + 1], horizon=horizon))
+        work = Dispatcher(model, executor)
         states = draw_states(work, rule, states, seed, spread=True) if drawn else states
         return RolloutSet(work, rule, recipe, states).estimate(allocator, budget)
 
@@ -63,19 +67,13 @@ def estimate_q(
 def sample_states(simulator: Any, n: int, policy: Any = None, *, seed: int = 0) -> np.ndarray:
     """n states that `policy` visits. Without one: from `sample_state` if defined, else the starting policy's visits."""
     model = as_model(simulator)
-    return draw_states(_dispatcher(model, InProcess()), as_rule(policy, model), n, seed, spread=policy is None)
+    rule, executor = as_rule(policy, model), InProcess()
+    return draw_states(Dispatcher(vetted(model, executor, [rule]), executor), rule, n, seed, spread=policy is None)
 
 
 def draw_states(work: Dispatcher, rule: Rule, n: Any, seed: int, *, spread: bool) -> np.ndarray:
     n, key = whole("The number of states", n, 1, MAX_STATES), key_of(whole("seed", seed, 0), "sample")
     return rollout_states(work, rule, n, key, None, spread=spread)
-
-
-def _dispatcher(model: Model, executor: Executor) -> Dispatcher:
-    """Compiled code is used only if it agrees with the Python that it came from."""
-    with suppress(SimulatorError):  # a fault that matters to this query shows in its rollouts, with their seed
-        model = vetted(model, executor) if model.compiles else model
-    return Dispatcher(model, executor)
 
 
 def evaluate(
@@ -99,4 +97,5 @@ def evaluate(
         episodes = pilot.default_episodes(model)
     episodes, key = whole("episodes", episodes, 2, MAX_EPISODES), key_of(whole("seed", seed, 0), "evaluate")
     with open_executor(workers, ray, timeout) as executor:
-        return Arena(_dispatcher(model, executor), key).evaluate(rules, episodes)
+        work = Dispatcher(vetted(model, executor, list(rules.values())), executor)
+        return Arena(work, key).evaluate(rules, episodes)

@@ -12,7 +12,7 @@ from distrcpi.executors.base import Executor
 from distrcpi.policies.policy import Policy
 from distrcpi.simulators.loading import as_model
 from distrcpi.storage.files import holding
-from distrcpi.training.check import vetted
+from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Score
 from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
@@ -112,7 +112,8 @@ def train(
             journal = RunFolder(Path(out), settings)
         executor = stack.enter_context(open_executor(workers, ray, timeout))
         executor.errand(compile_ahead, (settings.model,), long_job=settings.iterations is None)
-        result = run(replace(settings, model=vetted(settings.model, executor)), executor, journal, progress)
+        model = vetted(settings.model, executor, with_random(settings.start))
+        result = run(replace(settings, model=model), executor, journal, progress)
     if advice := _advice(result.records):
         logging.getLogger("distrcpi").warning(advice)
     return result

@@ -1,0 +1,160 @@
+"""Tests that run in compiled code, and raise on values for which it might not do as Python does."""
+
+from typing import Any
+
+import numpy as np
+
+from distrcpi.compiler.inlining import inlined
+
+EXACT = 2.0**53
+"""Floats hold every whole number up to this."""
+_LARGEST = 9e18  # just under 2^63
+
+
+class Doubt(Exception):
+    """Never seen by a user: the call is run again in Python."""
+
+
+@inlined
+def holds(condition: bool) -> None:
+    if not condition:
+        raise Doubt
+
+
+@inlined
+def sum_fits(a: int, b: int) -> None:
+    if ((a ^ (a + b)) & (b ^ (a + b))) < 0:
+        raise Doubt
+
+
+@inlined
+def difference_fits(a: int, b: int) -> None:
+    if ((a ^ b) & (a ^ (a - b))) < 0:
+        raise Doubt
+
+
+@inlined
+def product_fits(a: int, b: int) -> None:
+    if abs(float(a) * float(b)) > _LARGEST:
+        raise Doubt
+
+
+@inlined
+def power_fits(base: int, exponent: int) -> None:
+    if not 0 <= exponent < 2**16 or abs(float(base) ** exponent) > _LARGEST:
+        raise Doubt
+
+
+@inlined
+def left_shift_fits(a: int, places: int) -> None:
+    if not 0 <= places < 64 or (a << places) >> places != a:
+        raise Doubt
+
+
+@inlined
+def right_shift_fits(a: int, places: int) -> None:
+    if not 0 <= places < 64:
+        raise Doubt
+
+
+@inlined
+def nonzero(x: float) -> None:
+    if x == 0:
+        raise Doubt
+
+
+@inlined
+def not_negative(x: Any) -> None:
+    if np.any(x < 0):
+        raise Doubt
+
+
+@inlined
+def finite(x: float) -> None:
+    if not abs(x) < np.inf:
+        raise Doubt
+
+
+@inlined
+def exact(x: float) -> None:
+    if not abs(x) < EXACT:
+        raise Doubt
+
+
+@inlined
+def moderate_angle(x: float) -> None:
+    if not abs(x) < 1e8:
+        raise Doubt
+
+
+@inlined
+def no_nan(x: Any) -> None:
+    if np.any(np.isnan(x)):
+        raise Doubt
+
+
+@inlined
+def clear_of_a_tie(x: float, digits: int) -> None:
+    """Python rounds a float by its exact decimal value, and NumPy and numba by scaling it."""
+    scaled = abs(x) * 10.0**digits
+    if not (0 <= digits <= 15 and scaled < 1e9 and abs(scaled % 1.0 - 0.5) > 1e-6):
+        raise Doubt
+
+
+@inlined
+def distinct(values: np.ndarray) -> None:
+    """NumPy's order among equal values depends on the CPU."""
+    ordered = np.sort(values)
+    if not (ordered[:-1] < ordered[1:]).all():
+        raise Doubt
+
+
+@inlined
+def within(x: Any, low: float, high: float, whole: bool) -> None:
+    if not low <= x <= high or (whole and x != np.floor(x)):
+        raise Doubt
+
+
+@inlined
+def all_within(values: Any, low: float, high: float, whole: bool) -> None:
+    for x in values:
+        within(x, low, high, whole)
+
+
+@inlined
+def entries_within(array: np.ndarray, low: float, high: float, whole: bool) -> None:
+    for x in array.flat:
+        within(x, low, high, whole)
+
+
+@inlined
+def valid_indices(array: np.ndarray, indices: np.ndarray) -> None:
+    for index in indices.flat:
+        if not -len(array) <= index < len(array):
+            raise Doubt
+
+
+@inlined
+def valid_mask(array: np.ndarray, mask: np.ndarray) -> None:
+    if mask.shape != array.shape[: mask.ndim]:
+        raise Doubt
+
+
+@inlined
+def broadcasts_to(target: np.ndarray, source: np.ndarray) -> None:
+    for axis in range(source.ndim):
+        length = source.shape[axis]
+        if length != 1 and length != target.shape[target.ndim - source.ndim + axis]:
+            raise Doubt
+
+
+@inlined
+def unshared(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """The source, copied if writing to the target might change it."""
+    apart = abs(np.int64(target.ctypes.data) - np.int64(source.ctypes.data))
+    reach = target.itemsize
+    for axis in range(target.ndim):
+        reach += (target.shape[axis] - 1) * abs(target.strides[axis])
+    for axis in range(source.ndim):
+        reach += (source.shape[axis] - 1) * abs(source.strides[axis])
+    return source.copy() if apart < reach else source

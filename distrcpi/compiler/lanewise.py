@@ -1,0 +1,107 @@
+"""Call a user's function for each lane: compiled where that is sure to be right, and else in Python.
+
+Compiled code raises for a real error, and also where it might not do as Python does (see `fidelity`). The loop over
+lanes only notes that, so it has no early exit and can vectorise. Those lanes then run again in Python.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from distrcpi import watchdog
+from distrcpi.compiler.snapshots import compiled_as
+from distrcpi.compiler.translate import translate
+
+_INTERLEAVE = 4  # vectors of lanes that overlap, to hide a step's latency
+
+
+@intrinsic
+def _try_lanes(typing: Any, method: Any, failed: Any, n: Any) -> Any:
+    call = method.get_call_type(typing, (types.int64,), {}).as_function()
+    callee = translate(method.this.methods[method.typing_key[1]]).overloads[call.args]
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        context.add_linking_libs([callee.library])
+        marks = context.make_array(failed)(context, builder, args[1]).data
+        any_failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        with cgutils.for_range(builder, args[2]) as loop:
+            status, _ = context.call_internal_no_propagate(builder, callee.fndesc, call, (args[0], loop.index))
+            builder.store(builder.zext(status.is_error, ir.IntType(8)), builder.gep(marks, [loop.index]))
+            builder.store(builder.or_(builder.load(any_failed), status.is_error), any_failed)
+            latch = builder.block
+        hint = builder.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(_INTERLEAVE)])
+        name = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
+        name.operands = (name, hint)  # LLVM wants a loop's metadata to start with itself
+        latch.terminator.set_metadata("llvm.loop", name)
+        return builder.load(any_failed)
+
+    return types.boolean(method, failed, types.int64), build
+
+
+@compiled_as(_try_lanes)
+def try_lanes(method: Callable[[int], None], failed: np.ndarray, n: int) -> bool:
+    """Call `method(i)` for i below n, mark the calls that raised, and say if any did. In Python, mark them all."""
+    failed[:n] = True
+    return True
+
+
+@intrinsic
+def _call_python(typing: Any, address: Any, n: Any) -> Any:
+    """`finish(n)` of the object at an address. Its exception passes through the compiled callers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        count = python.long_from_longlong(args[1])
+        result = python.call_method(builder.inttoptr(args[0], python.pyobj), "finish", (count,))
+        python.decref(count)
+        python.decref(result)
+        python.gil_release(lock)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+
+    return types.none(types.int64, types.int64), build
+
+
+def _finish_from_compiled_code(self: Any, n: int) -> None:
+    _call_python(self.address, n)
+
+
+class Lanewise(ABC):
+    """A routine that works on each of up to `width` lanes."""
+
+    def __init__(self, width: int) -> None:
+        self.failed, self.address = np.zeros(width, np.bool_), id(self)
+        self.calls_in_python = 0
+
+    @abstractmethod
+    def lane(self, i: int) -> None:
+        """Work on one lane. If it raises, it must have left its inputs as they were."""
+
+    @abstractmethod
+    def blame(self, i: int) -> AbstractContextManager:
+        """Explains an exception from a lane."""
+
+    def run(self, n: int) -> int:
+        if try_lanes(self.lane, self.failed, n):
+            self.finish(n)
+        return n
+
+    @compiled_as(_finish_from_compiled_code)
+    def finish(self, n: int) -> None:
+        """Run the marked lanes in Python."""
+        for i in np.flatnonzero(self.failed[:n]).tolist():
+            try:
+                self.lane(i)
+            except Exception:
+                with self.blame(i):
+                    raise
+            self.calls_in_python += 1
+            watchdog.feed()

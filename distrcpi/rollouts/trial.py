@@ -1,0 +1,208 @@
+"""The trial that comes before any use of a simulator: whole episodes in Python, where errors have lines.
+
+It raises `SimulatorError` for a fault that would otherwise give a wrong answer in silence. Then it makes the same
+calls again in Python, which must repeat, and in compiled code, which must agree.
+"""
+
+import copy
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from distrcpi import watchdog
+from distrcpi.calls import editable
+from distrcpi.errors import SimulatorError, blame, situation
+from distrcpi.lanes import WIDTH
+from distrcpi.model import Model
+from distrcpi.policies.policy import Policy
+from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
+from distrcpi.randomness import Rng, generator
+from distrcpi.rollouts.engine import Rollouts, engine_for
+from distrcpi.simulator import defines
+
+_LONGEST_WALK = 1200  # steps; of a longer episode, the start and the end are walked
+_LATEST_STEP = 10**6
+_SHORT_WALK = 25
+_DRAWS = 20  # of reset and of sample_state
+_MOST_IN_PYTHON = 0.05  # the share of its calls that compiled code may leave to Python
+_log = logging.getLogger("distrcpi")
+
+
+class Trial(NamedTuple):
+    """Each rule plays at least one whole episode, and together they take at least `steps` steps."""
+
+    steps: int = 200
+    starts: np.ndarray | None = None
+    """States to walk from in place of episodes, for up to `horizon` steps each, with a random first action."""
+    horizon: int = _SHORT_WALK
+
+
+class Findings(NamedTuple):
+    python_only: str = ""
+    """Why the model must not run compiled, if it must not."""
+    changes_state: bool = True
+
+
+class _Steps(NamedTuple):
+    states: np.ndarray
+    actions: np.ndarray
+    keys: np.ndarray
+    outcomes: np.ndarray
+    """Rows of the next state, the reward and done."""
+
+
+def run_trial(model: Model, rules: Sequence[Rule], trial: Trial) -> Findings:
+    python = _in_python(model)
+    steps = _Steps(*map(np.array, zip(*_walks(model, python, rules, trial), strict=True)))
+    _require_read_only(python, steps)
+    expected = dict(_answers(python, rules, steps))
+    first_steps = _Steps(*(column[:_SHORT_WALK] for column in steps))
+    repeats = dict(_answers(python, rules, first_steps)) | {"step": steps.outcomes}
+    for method, answers in repeats.items():
+        if not np.array_equal(answers, expected[method][: len(answers)], equal_nan=True):
+            raise SimulatorError(
+                f"{_title(model, method)} gave two results for the same draws. It must take all randomness from rng, "
+                "not from np.random, random or scipy.stats, and keep all that changes in the state."
+            )
+    unchanged = np.array_equal(steps.states, steps.outcomes[:, :-2]) and not steps.outcomes[:, -1].any()
+    return Findings("" if model.plain else _disagreement(model, rules, steps, expected), not unchanged)
+
+
+def act_on(findings: Findings, model: Model) -> Model:
+    """The model to use after a trial."""
+    if not findings.changes_state:
+        _log.warning("%s.step never changed the state. It must edit it in place: state[:] = ...", model.name)
+    if not findings.python_only:
+        return model
+    _log.warning("Running as plain Python, which is far slower. %s", findings.python_only)
+    return _in_python(model)
+
+
+def _in_python(model: Model) -> Model:
+    python = copy.copy(model)
+    python.plain, python.compiles = True, False
+    return python
+
+
+def _title(model: Model, method: str) -> str:
+    return "A policy" if method.startswith("policy") else f"{model.name}.{method}"
+
+
+def _walks(model: Model, python: Model, rules: Sequence[Rule], trial: Trial) -> list[tuple]:
+    rng, taken = generator("trial"), list[tuple]()
+    policies, anything = [Policy(python, rule, rng) for rule in rules], Policy(python, RandomRule(), rng)
+    if trial.starts is not None:
+        for start in trial.starts[rng.permutation(len(trial.starts))]:
+            taken += _walk(policies[0], start, min(trial.horizon, _LONGEST_WALK), rng, first=anything)
+            if len(taken) >= trial.steps:
+                break
+        return taken
+    length = model.warm_up + model.max_steps
+    for number, policy in enumerate(itertools.cycle(policies)):
+        if number >= len(policies) and len(taken) >= trial.steps:
+            return taken
+        start = python.draw(number, 0, 1)[0]
+        taken += (episode := _walk(policy, start, min(length, _LONGEST_WALK), rng))
+        if len(episode) == _LONGEST_WALK < length and model.compiles:
+            taken += _last_steps(model, policy, start, min(length, _LATEST_STEP), rng)
+        if defines(model.simulator, "sample_state"):
+            taken += _walk(policy, python.draw(number, 0, 1, spread=True)[0], min(length, _SHORT_WALK), rng)
+    raise ValueError("a trial needs a rule")
+
+
+def _last_steps(model: Model, policy: Policy, start: np.ndarray, length: int, rng: np.random.Generator) -> list[tuple]:
+    """Compiled code takes a long episode most of the way."""
+    way = Rollouts(start[None], np.zeros(1, np.int64), rng.bit_generator.random_raw(1), length - _SHORT_WALK, 1.0)
+    reached = engine_for(model, policy.rule).run(way, keep_states=True)
+    return [] if reached.ended[0] else _walk(policy, reached.states[0], _SHORT_WALK, rng)
+
+
+def _walk(
+    policy: Policy, state: np.ndarray, length: int, rng: np.random.Generator, first: Policy | None = None
+) -> list[tuple]:
+    taken: list[tuple] = []
+    for key in rng.bit_generator.random_raw(length):
+        action = int((policy if taken or first is None else first).indices(state[None])[0])
+        after, reward, done = _step(policy.model, state, action, int(key))
+        taken.append((state, action, key, np.concatenate([after, [reward, done]])))
+        watchdog.feed()
+        if done:
+            break
+        state = after
+    return taken
+
+
+def _step(model: Model, state: np.ndarray, action: int, key: int) -> tuple[np.ndarray, float, bool]:
+    who, after = f"{model.name}.step", state.copy()
+    with blame(who, state, action):
+        answer = model.simulator.step(editable(after), action, Rng(key))
+    if not (isinstance(answer, tuple) and len(answer) == 2 and all(map(_is_number, answer))):
+        raise SimulatorError(f"{who} must edit the state in place and return (reward, done), not {answer!r}.")
+    reward, done = float(answer[0]), bool(answer[1])
+    if not (np.isfinite(reward) and (done or np.isfinite(after).all())):
+        raise SimulatorError(
+            f"{who} gave the reward {reward} and the state {after}{situation(state, action)}. Both must be finite."
+        )
+    return after, reward, done
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) or (np.ndim(value) == 0 and hasattr(value, "__float__"))  # type: ignore[arg-type]
+
+
+def _require_read_only(model: Model, steps: _Steps) -> None:
+    simulator, every = model.simulator, max(len(steps.states) // 100, 1)
+    for state, action in zip(steps.states[::every], steps.actions[::every].tolist(), strict=True):
+        for method, arguments in (("allowed", (action,)), ("features", ()), ("baseline", ())):
+            seen = state.copy()
+            if defines(simulator, method):
+                with blame(f"{model.name}.{method}", state):
+                    getattr(simulator, method)(seen, *arguments)
+            if not np.array_equal(seen, state):
+                raise SimulatorError(f"{model.name}.{method} changed the state {state}. Only step may.")
+
+
+def _stepped(model: Model, steps: _Steps) -> tuple[np.ndarray, float]:
+    """The outcomes of taking the steps again, and the share of them that ran in Python."""
+    lanes, outcomes = model.lanes(WIDTH), np.empty(steps.outcomes.shape)
+    stepper = model.stepper(lanes)
+    for part in lanes.batches(steps.states):
+        n = part.stop - part.start
+        lanes.action[:n], lanes.noise[:n] = steps.actions[part], steps.keys[part]
+        stepper.run(n)
+        outcomes[part] = np.vstack([lanes.states, lanes.reward, lanes.done]).T[:n]
+    return outcomes, stepper.source.calls_in_python / len(outcomes)
+
+
+def _answers(model: Model, rules: Sequence[Rule], steps: _Steps) -> Iterator[tuple[str, np.ndarray]]:
+    """What each of the user's functions gives on the steps."""
+    yield "step", _stepped(model, steps)[0]
+    yield "reset", model.draw(0, 0, _DRAWS)
+    if defines(model.simulator, "sample_state"):
+        yield "sample_state", model.draw(0, 0, _DRAWS, spread=True)
+    if model.has_features:
+        yield "features", model.features(steps.states)
+    if model.masked:
+        others = generator("trial actions").integers(model.n_actions, size=(len(steps.states), 2))
+        yield "allowed", model.allowed(steps.states, np.column_stack([steps.actions, others]))
+    for number, rule in enumerate(rules):
+        if isinstance(rule, FunctionRule):
+            yield f"policy {number}" if rule.function else "baseline", Policy(model, rule).indices(steps.states)
+
+
+def _disagreement(model: Model, rules: Sequence[Rule], steps: _Steps, expected: dict[str, np.ndarray]) -> str:
+    try:
+        for method, answers in _answers(model, rules, steps):
+            if not np.allclose(answers, expected[method], rtol=1e-9, atol=1e-9, equal_nan=True):
+                return f"{_title(model, method)} gives other results when compiled."
+    except SimulatorError as error:
+        return f"Only when it is compiled: {error}"
+    if model.compiles and (share := _stepped(model, steps)[1]) > _MOST_IN_PYTHON:
+        return (
+            f"{share:.0%} of the calls of {model.name}.step do what only Python can, such as taking an integer to a "
+            "negative power or past 64 bits, dividing by zero, or cutting off a fraction in an array of integers."
+        )
+    return ""

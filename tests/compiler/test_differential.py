@@ -1,0 +1,103 @@
+"""Compiled code against direct calls of the same Python, with no trial in between to catch a difference.
+
+`RANDOM_MODELS=2000 pytest tests/compiler/test_differential.py -n 2` is the long form.
+"""
+
+import math
+import os
+
+import numpy as np
+import pytest
+
+import distrcpi
+from distrcpi.calls import editable
+from distrcpi.lanes import WIDTH
+from distrcpi.model import Model
+from distrcpi.policies.policy import Policy
+from distrcpi.policies.rules import FunctionRule
+from distrcpi.randomness import Rng
+from tests.compiler.random_models import STEPS, random_model
+
+FIRST, COUNT = int(os.environ.get("FIRST_MODEL", 0)), int(os.environ.get("RANDOM_MODELS", 24))
+ERROR = "an error"
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def outcome(call, *arguments, errors=Exception):
+    try:
+        return np.array(call(*arguments), float)
+    except errors:
+        return ERROR
+
+
+def assert_same(compiled, python, case):
+    if compiled is ERROR or python is ERROR:
+        assert compiled is python, f"compiled: {compiled}, Python: {python}, for {case}"
+    else:
+        np.testing.assert_allclose(compiled, python, rtol=1e-9, atol=1e-9, err_msg=case)
+
+
+def python_step(simulator, state, action, key):
+    after = state.copy()
+    reward, done = simulator.step(editable(after), action, Rng(key))
+    if isinstance(reward, complex) or not (done or np.isfinite(after).all()):
+        raise ValueError
+    return [*after, float(reward), bool(done)]
+
+
+def python_walks(simulator, model):
+    """Steps of whole episodes. After an error, the episode goes on from the state before."""
+    rng = np.random.default_rng(0)
+    for state in model.draw(0, 0, 6):
+        for t in range(STEPS):
+            state[0] = t
+            action, key = int(rng.integers(3)), int(rng.integers(2**63))
+            after = outcome(python_step, simulator, state, action, key)
+            yield state.copy(), action, key, after
+            if after is not ERROR and np.abs(after[:-2]).max() < 1e12:
+                state = after[:-2].astype(model.dtype)
+
+
+def other_function(simulator, model):
+    """The model's method other than `step` and `reset`: as the library calls it, and directly."""
+
+    def finite_features(state):
+        features = simulator.features(state)
+        return features if all(map(math.isfinite, features)) and features.dtype.kind != "c" else 1 / 0
+
+    if model.has_features:
+        return (lambda state: model.features(state[None])[0]), finite_features
+    if model.masked:
+        return (lambda state: model.allowed(state[None])[0]), lambda s: [simulator.allowed(s, a) for a in range(3)]
+    if hasattr(simulator, "baseline"):
+        return Policy(model, FunctionRule()), simulator.baseline
+    return None
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
+def test_compiled_code_gives_pythons_answer_or_an_error_where_it_does(seed, record_property):
+    simulator, source = random_model(seed)
+    try:
+        model = Model(simulator)
+    except distrcpi.SimulatorError:  # its features fail on a start state
+        simulator.features = None
+        model = Model(simulator)
+    lanes = model.lanes(WIDTH)
+    stepper, walks = model.stepper(lanes), list(python_walks(simulator, model))
+    record_property("obstacle", stepper.obstacle)
+
+    def library_steps(steps):
+        states, lanes.action[: len(steps)], lanes.noise[: len(steps)], _ = zip(*steps, strict=True)
+        lanes.states[:, : len(steps)] = np.array(states).T
+        stepper.run(len(steps))
+        return np.vstack([lanes.states, lanes.reward, lanes.done]).T[: len(steps)]
+
+    for step in walks:
+        found = outcome(lambda step: library_steps([step])[0], step, errors=distrcpi.SimulatorError)
+        assert_same(found, step[3], f"{step[:3]} in\n{source}")
+    if sound := [step for step in walks if step[3] is not ERROR]:  # all at once, which takes the vectorised path
+        assert_same(library_steps(sound), np.array([step[3] for step in sound]), source)
+    if pair := other_function(simulator, model):
+        for state, *_ in walks[::5]:
+            found = outcome(pair[0], state, errors=distrcpi.SimulatorError)
+            assert_same(found, outcome(pair[1], state.copy()), f"{state} in\n{source}")
