@@ -17,6 +17,7 @@ from distrcpi.exact.total import solve_total
 from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.simulators.loading import as_model, load_simulator, table_of
+from distrcpi.simulators.table import TableModel
 from distrcpi.tabular.mdp import TabularMDP
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
@@ -177,7 +178,8 @@ def _choices(mdp: TabularMDP, model: Model, policy: Any, live: np.ndarray) -> np
     if not (rule := as_rule(policy, model)).deterministic:
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
     states = live if table_of(model.simulator) or not enumerated else np.asarray(mdp.states)[live]
-    return Policy(model, rule).indices(model.rows(states))
+    rows = model.as_states(states) if isinstance(model, TableModel) else model.rows(states)
+    return Policy(model, rule).indices(rows)
 
 
 def _restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> TabularMDP:

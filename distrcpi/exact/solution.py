@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
 from distrcpi.tabular.mdp import TabularMDP
+from distrcpi.tabular.names import StateNumbers
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,32 +32,19 @@ class Solution:
         return self.mdp.states
 
     @cached_property
-    def _numbers(self) -> dict[Any, int]:
-        return {_key(self.mdp.name(number)): number for number in range(self.mdp.n_states)}
-
-    def _number(self, state: Any) -> int:
-        key = _key(state.tolist() if isinstance(state, np.ndarray) else state)
-        if key not in self._numbers:
-            raise InputError(f"{state!r} is not a reachable state of this model.")
-        return self._numbers[key]
+    def _numbers(self) -> StateNumbers:
+        return StateNumbers(self.mdp.states)
 
     def value(self, state: Any) -> float:
         """Of a state given by name, or as the simulator's array."""
-        return float(self.values[self._number(state)])
+        return float(self.values[self._numbers.of(state)])
 
     def action(self, state: Any) -> Any:
         """By name; None in a terminal state."""
-        return self.action_name(self._number(state))
+        return self.action_name(self._numbers.of(state))
 
     def action_name(self, number: int) -> Any:
         return None if self.policy[number] < 0 else self.mdp.actions[self.policy[number]]
 
     def __repr__(self) -> str:
         return f"Solution(start_value={self.start_value:.9g}, error_bound={self.error_bound:.1e}, {self.mdp})"
-
-
-def _key(name: Any) -> Any:
-    """A one-number state may be given bare."""
-    if isinstance(name, list | tuple):
-        return name[0] if len(name) == 1 else tuple(name)
-    return name

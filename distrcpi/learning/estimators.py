@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -15,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from distrcpi.errors import blame
 from distrcpi.learning.labels import Examples
 from distrcpi.learning.learner import Learner
+from distrcpi.policies.fitted import checked_scorer, trained_rule
 from distrcpi.policies.foreign import Columns
-from distrcpi.policies.lowering import lower, rule_from_classifier
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.scored import ScoredRule
 
@@ -34,7 +35,8 @@ class EstimatorLearner(Learner):
         return is_regressor(self.estimator)
 
     def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
-        with threadpool_limits(1), warnings.catch_warnings(), blame(type(self.estimator).__name__):
+        by_step_name = config_context(enable_metadata_routing=False)  # how `_fitted` passes the weights
+        with threadpool_limits(1), by_step_name, warnings.catch_warnings(), blame(type(self.estimator).__name__):
             warnings.simplefilter("ignore", ConvergenceWarning)
             return self._regress(examples, rng) if examples.regression else self._classify(examples, rng)
 
@@ -45,7 +47,7 @@ class EstimatorLearner(Learner):
         labels, weight = examples.actions[state, column], examples.weight[state] * target[state, column]
         if (labels == labels[0]).all():
             return ScoredRule.constant(labels[0], n_features)
-        return rule_from_classifier(self._fitted(examples.features[state], labels, weight, rng), n_features)
+        return trained_rule(self._fitted(examples.features[state], labels, weight, rng), examples.features)
 
     def _regress(self, examples: Examples, rng: np.random.Generator) -> Rule:
         """One regressor for each action."""
@@ -53,9 +55,8 @@ class EstimatorLearner(Learner):
             self._fitted(examples.features[rows], values[rows], examples.weight[rows], rng)
             for rows, values in zip(examples.known.T, examples.target.T, strict=True)
         ]
-        return ScoredRule(
-            Columns([lower(model) for model in models]), np.array(examples.actions[0]), examples.features.shape[1]
-        )
+        scorers = [checked_scorer(model, examples.features) for model in models]
+        return ScoredRule(Columns(scorers), np.array(examples.actions[0]), examples.features.shape[1])
 
     @property
     def _takes_weights(self) -> bool:

@@ -1,4 +1,4 @@
-"""Fitted scikit-learn models as arrays for our kernels. What is not recognised goes through `predict`.
+"""Fitted scikit-learn models as arrays for our kernels. `fitted.py` checks the result.
 
 Classes are matched exactly, since a subclass may predict differently.
 """
@@ -8,37 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
-from distrcpi.policies.foreign import Foreign
 from distrcpi.policies.network import Network
-from distrcpi.policies.scored import ScoredRule, Scorer
+from distrcpi.policies.scored import Scorer
 from distrcpi.policies.svm import SupportVectors
 from distrcpi.policies.trees import Trees
 
 
-def rule_from_classifier(model: Any, n_features: int) -> ScoredRule:
-    """The policy of a fitted classifier whose classes are actions."""
-    classes = np.asarray(getattr(model, "classes_", ()))
-    if not classes.size:
-        raise InputError(f"A policy must be a fitted classifier, and this {type(model).__name__} is not.")
-    if classes.ndim != 1 or classes.dtype.kind not in "biuf" or (classes != classes.astype(np.int64)).any():
-        raise InputError(f"The classes of a policy must be actions 0, 1, 2, ..., not {classes[:5]}.")
-    n_features = getattr(model, "n_features_in_", n_features)
-    if len(classes) == 1:
-        return ScoredRule.constant(classes[0], n_features)
-    return ScoredRule(lower(model), classes.astype(np.int64), n_features)
-
-
-def lower(model: Any) -> Scorer:
+def lower(model: Any) -> Scorer | None:
+    """None unless it is a known model behind nothing but scalers."""
     *steps, final = [step for _, step in model.steps] if _name(model) == "Pipeline" else [model]
-    if _name(final) not in _LOWERINGS:
-        return Foreign(model)
+    scalers = [scaler for step in steps if (scaler := _affine(step)) is not None]
+    if _name(final) not in _LOWERINGS or len(scalers) < len(steps) or not hasattr(final, "n_features_in_"):
+        return None
     shift, spread = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
-    for step in steps:
-        if (affine := _affine(step)) is None:
-            return Foreign(model)
-        shift, spread = shift + affine[0] * spread, spread * affine[1]
-    return _LOWERINGS[_name(final)](final, shift, spread) or Foreign(model)
+    for step_shift, step_spread in scalers:
+        shift, spread = shift + step_shift * spread, spread * step_spread
+    return _LOWERINGS[_name(final)](final, shift, spread)
 
 
 def _name(model: Any) -> str:
@@ -68,11 +53,20 @@ def _with_zero_score(model: Any, weights: np.ndarray, biases: np.ndarray) -> tup
     return weights, biases
 
 
+def _as_leads(model: Any, weights: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A classifier's last layer, less its first class's score. What classes share can be large enough to swamp,
+    in float32, what tells them apart."""
+    if not hasattr(model, "classes_"):
+        return weights, biases
+    weights, biases = _with_zero_score(model, weights.astype(float), biases.astype(float))
+    return weights - weights[:, :1], biases - biases[0]
+
+
 def _linear(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
     if not isinstance(model.coef_, np.ndarray):
         return None
     weights = np.atleast_2d(model.coef_).T
-    weights, biases = _with_zero_score(model, weights, np.broadcast_to(model.intercept_, weights.shape[1]))
+    weights, biases = _as_leads(model, weights, np.broadcast_to(model.intercept_, weights.shape[1]))
     return Network(shift, 1 / spread, [weights], [np.array(biases, float)], "identity")
 
 
@@ -84,7 +78,7 @@ def _perceptron(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | N
         for i in range(len(weights) - 1):
             weights[i], biases[i] = weights[i] / 2, biases[i] / 2
             weights[i + 1], biases[i + 1] = weights[i + 1] / 2, biases[i + 1] + weights[i + 1].sum(axis=0) / 2
-    weights[-1], biases[-1] = _with_zero_score(model, weights[-1], biases[-1])
+    weights[-1], biases[-1] = _as_leads(model, weights[-1], biases[-1])
     return Network(shift, 1 / spread, weights, biases, "tanh" if activation == "logistic" else activation)
 
 

@@ -1,6 +1,6 @@
 """The kernel for multi-layer perceptrons, and for linear models as those of one layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -34,6 +34,11 @@ class Network(Scorer):
     def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
         require_shapes(features, len(self.shift), scores, len(self.biases[-1]))
         return bind(_Forward(self, features, scores))
+
+    def centred_on(self, centre: np.ndarray) -> "Network":
+        """The same function with `centre` as its shift. That is subtracted in float64, so inputs near it stay exact."""
+        first_bias = self.biases[0] + (centre - self.shift) * self.scale @ self.weights[0]
+        return replace(self, shift=centre, biases=[first_bias, *self.biases[1:]])
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from distrcpi.model import Model
 from distrcpi.naming import load
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
 from distrcpi.simulator import defines
+from distrcpi.simulators.table import TableModel
 
 
 class Policy:
@@ -42,6 +43,15 @@ class Policy:
             lanes.states[:, 0] = row
             self._act(lanes, act, 1)
             return self.model.present(int(lanes.action[0]))
+
+    def action(self, state: Any) -> Any:
+        """On a table, the action's name for a state's name, or None in a terminal state. Else `policy(state)`."""
+        if not isinstance(self.model, TableModel):
+            return self(state)
+        mdp, number = self.model.simulator.mdp, self.model.state_numbers.of(state)
+        if mdp.first[number] == mdp.first[number + 1]:
+            return None
+        return mdp.actions[self.indices(np.array([[number]]))[0]]
 
     def predict(self, states: Any) -> np.ndarray:
         return self.model.present(self.indices(self.model.rows(states)))
@@ -73,6 +83,9 @@ def as_rule(policy: Any, model: Model) -> Rule:
     if isinstance(policy, Rule):
         return policy
     if isinstance(policy, Policy):
+        trained_on = policy.model
+        if isinstance(model, TableModel) and isinstance(trained_on, TableModel):
+            trained_on.require_same_numbering(model)
         return policy.rule
     if isinstance(policy, str):
         if policy == "random":
@@ -85,9 +98,9 @@ def as_rule(policy: Any, model: Model) -> Rule:
             )
         return as_rule(load(policy), model)
     if hasattr(policy, "predict"):
-        from distrcpi.policies.lowering import rule_from_classifier
+        from distrcpi.policies.fitted import given_rule
 
-        rule = rule_from_classifier(policy, model.n_features)
+        rule = given_rule(policy, model)
         return replace(rule, classes=rule.classes - model.first_action)
     if not callable(policy):
         raise InputError(

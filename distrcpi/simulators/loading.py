@@ -10,7 +10,7 @@ from typing import Any
 from distrcpi.errors import InputError
 from distrcpi.model import Model
 from distrcpi.naming import construct, load, resolve
-from distrcpi.simulators.table import TableSimulator
+from distrcpi.simulators.table import TableModel, TableSimulator
 
 SIMULATORS = {
     "mountain-car": "distrcpi.simulators.mountain_car:MountainCar",
@@ -19,7 +19,7 @@ SIMULATORS = {
     "race-car": "distrcpi.tabular.examples:race_car",
     "corridor": "distrcpi.tabular.examples:corridor",
 }
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def load_simulator(spec: Any, parameters: Mapping[str, Any] | None = None) -> Any:
@@ -70,7 +70,7 @@ def as_model(spec: Any, discount: float | None = None) -> Model:
     if _is_env(source):
         return _gym().model_of(source, discount)
     if _is_table(source):
-        return Model(TableSimulator(source), discount)
+        return TableModel(TableSimulator(source), discount)
     if not all(callable(getattr(source, method, None)) for method in ("reset", "step")):
         raise InputError(f"{spec!r} is not a simulator: it needs the methods reset and step.")
     return Model(source, discount)
