@@ -1,5 +1,7 @@
 """A simulator as a table: every reachable state, under every action and every combination of draws."""
 
+import time
+
 import numpy as np
 from scipy import sparse
 
@@ -8,12 +10,14 @@ from distrcpi.compiler.columns import scratch
 from distrcpi.errors import InputError, blame
 from distrcpi.exact.outcomes import Odometer
 from distrcpi.model import Model
-from distrcpi.tabular.mdp import TabularMDP
-from distrcpi.tabular.threads import row_sums
+from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
 MAX_STATES, MAX_TRANSITIONS, MAX_OUTCOMES = 5_000_000, 300_000_000, 10_000_000
 STATES, EXPLORED, ROWS, ENTRIES, NEXT_ACTION = range(5)
+REWARD, ENDING = range(2)
 DONE, FULL, PAUSED = range(3)
+_TURN_SECONDS, _TURN_OUTCOMES = 0.05, 10_000
+"""Compiled code cannot be interrupted, so it works in turns of at most about this much."""
 
 
 def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
@@ -23,6 +27,7 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     with blame(f"{model.name} cannot be solved exactly: it"):
         found = _fill(_Starts, model, found, max_states)
         start = found.chance[: found.count[ENTRIES]].copy()
+        start /= start.sum()
         found.count[ENTRIES] = 0
         found = _fill(_Steps, model, found, max_states)
     n, rows, entries = found.count[[STATES, ROWS, ENTRIES]]
@@ -37,18 +42,27 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
         state = states[np.searchsorted(first, row, "right") - 1]
         raise InputError(f"The reward of state {state}, action {found.action[row]} is not finite.")
     tables = first, found.action[:rows], matrix, found.reward[:rows], np.pad(start, (0, n - len(start)))
-    ends = bool(row_sums(matrix).min() < 1 - 1e-13)
+    ends = bool(found.ends[0])
     return TabularMDP(*tables, states, range(model.n_actions), model.discount, model.average_reward, ends)  # type: ignore[arg-type]
 
 
-def _fill(kind: type, model: Model, found: "_Found", max_states: int) -> "_Found":
+@np.errstate(over="ignore")  # hashes wrap, which Python would report
+def _fill(kind: "type[_Explorer]", model: Model, found: "_Found", max_states: int) -> "_Found":
     """Run an explorer to its end, giving it more room whenever it needs that."""
-    outcome = FULL
-    while outcome != DONE:
-        if outcome == FULL:
-            routine = model.bind(kind(model, found.with_room()))
-        with np.errstate(over="ignore"):  # hashes wrap, which Python would report
-            outcome = routine.run(10_000)
+    status, turn = FULL, 1
+    while status != DONE:
+        if status == FULL:
+            explorer = kind(model, found.with_room())
+            routine = model.bind(explorer)
+        began = time.perf_counter()
+        status = routine.run(turn)
+        seconds = max(time.perf_counter() - began, 1e-9)
+        turn = min(int(turn * _TURN_SECONDS / seconds) + 1, 2 * turn, _TURN_OUTCOMES)
+        if explorer.outcomes[0] > MAX_OUTCOMES:
+            raise InputError(
+                f"One call of {model.name}.{kind.method} has more than {MAX_OUTCOMES:,} combinations of draws, the "
+                "limit for an exact solution. Draw a sum at once, as rng.binomial(n, p) does for n coin flips."
+            )
         if found.count[STATES] > max_states or found.count[ENTRIES] > MAX_TRANSITIONS:
             raise InputError(
                 f"{model.name} has more than {max_states:,} reachable states or {MAX_TRANSITIONS:,} transitions, the "
@@ -74,6 +88,8 @@ class _Found:
         )
         self.successor, self.chance = np.zeros(entries, np.int32), np.zeros(entries)
         self.short = np.zeros(5, np.bool_)
+        self.ends = np.zeros(1, np.bool_)
+        """Whether any step has ended an episode."""
 
     def with_room(self) -> "_Found":
         names = {
@@ -140,59 +156,97 @@ class _Found:
         return self.slots[slot] - 1
 
 
-class _Starts:
-    """Start states are numbered in the order of their entries, so the chances are the start distribution."""
+class _Explorer:
+    """`run(n)` goes through up to n more outcomes. After FULL, a new explorer begins the unfinished call again."""
+
+    method: str
 
     def __init__(self, model: Model, found: _Found) -> None:
         self.simulator, self.mask, self.n_actions = model.simulator, model.mask, model.n_actions
         self.found, self.rng = found, Odometer()
+        self.outcomes = np.zeros(1, np.int64)
+        """How many outcomes of the unfinished call have been seen."""
+        self.sums = np.zeros(2)
+        """Over those outcomes: the expected reward and the chance of ending."""
+
+
+class _Starts(_Explorer):
+    """Start states are numbered in the order of their entries, so the chances are the start distribution."""
+
+    method = "reset"
 
     def run(self, n: int) -> int:
         self.found.reindex()
-        self.found.count[ENTRIES], more = 0, True
-        while more:
+        for _ in range(n):
             if not self.found.add(self.simulator.reset(self.rng), self.rng.probability(), 0):
+                self.found.count[ENTRIES] = 0
                 return FULL
-            more = self.rng.turn()
-        return DONE
+            self.outcomes[0] += 1
+            if not self.rng.turn():
+                return DONE
+        return PAUSED
 
 
-class _Steps(_Starts):
+class _Steps(_Explorer):
+    method = "step"
+
     def run(self, n: int) -> int:
         found, count = self.found, self.found.count
         found.reindex()
-        for _ in range(n):
+        while n > 0:
             if count[EXPLORED] == count[STATES]:
                 return DONE
-            if self.mask.allowed(found.states[count[EXPLORED]], int(count[NEXT_ACTION])) and not self.explore():
-                count[ENTRIES] = found.row_start[count[ROWS]]
-                return FULL
+            if self.mask.allowed(found.states[count[EXPLORED]], int(count[NEXT_ACTION])):
+                n += self.outcomes[0]
+                status = self.explore(n)
+                if status == FULL:
+                    count[ENTRIES] = found.row_start[count[ROWS]]
+                if status != DONE:
+                    return status
+                n -= self.outcomes[0]
+                self.finish_row()
+            else:
+                n -= 1
             count[NEXT_ACTION] += 1
             if count[NEXT_ACTION] == self.n_actions:
                 count[EXPLORED], count[NEXT_ACTION] = count[EXPLORED] + 1, 0
                 found.first[count[EXPLORED]] = count[ROWS]
         return PAUSED
 
-    def explore(self) -> bool:
-        """Add the row of the next state and action, if there is room."""
+    def explore(self, until: int) -> int:
+        """Add outcomes to the row of the next state and action, and pause when it has `until` of them."""
         found, rng = self.found, self.rng
         source, action, row = found.count[EXPLORED], int(found.count[NEXT_ACTION]), found.count[ROWS]
         found.short[ROWS] = row == len(found.reward)
         if found.short[ROWS]:
-            return False
-        state, expected, total, outcomes, more = scratch(found.states, found.size), 0.0, 0.0, 0, True
-        while more:
+            return FULL
+        state, outcomes, more = scratch(found.states, found.size), self.outcomes[0], True
+        expected, ending = self.sums[REWARD], self.sums[ENDING]
+        while more and outcomes < until:
             for i in range(found.size):
                 state[i] = found.states[source, i]
             reward, done = self.simulator.step(state, action, rng)
             chance = rng.probability()
-            if not done and not found.add(state, chance, found.row_start[row]):
-                return False
-            expected, total, outcomes, more = expected + chance * reward, total + chance, outcomes + 1, rng.turn()
-            if outcomes > MAX_OUTCOMES:
-                raise ValueError("one step has more than 10 million combinations of draws")
+            if done:
+                ending += chance
+            elif not found.add(state, chance, found.row_start[row]):
+                return FULL
+            expected += chance * reward
+            outcomes += 1
+            more = rng.turn()
+        self.outcomes[0], self.sums[REWARD], self.sums[ENDING] = outcomes, expected, ending
+        return PAUSED if more else DONE
+
+    def finish_row(self) -> None:
+        """Scale the row by the sum of its own entries, so that rounding does not look like a chance of ending."""
+        found, row = self.found, self.found.count[ROWS]
+        total = self.sums[ENDING]
+        for entry in range(found.row_start[row], found.count[ENTRIES]):
+            total += found.chance[entry]
         for entry in range(found.row_start[row], found.count[ENTRIES]):
             found.chance[entry] /= total
-        found.action[row], found.reward[row], found.row_start[row + 1] = action, expected / total, found.count[ENTRIES]
+        found.ends[0] |= self.sums[ENDING] > NEGLIGIBLE
+        found.action[row], found.reward[row] = found.count[NEXT_ACTION], self.sums[REWARD] / total
+        found.row_start[row + 1] = found.count[ENTRIES]
         found.count[ROWS] += 1
-        return True
+        self.outcomes[0], self.sums[REWARD], self.sums[ENDING] = 0, 0.0, 0.0
