@@ -7,7 +7,7 @@ import typer
 import distrcpi
 from distrcpi.cli import options
 
-_MODEL_HELP = "race-car, corridor, a .csv or .parquet table, gym:ID, or a simulator with integer states."
+_MODEL_HELP = "race-car, corridor, a .csv, .xlsx or .parquet table, gym:ID, or a simulator with integer states."
 
 
 def solve(

@@ -1,10 +1,12 @@
-"""Read a table of transitions from CSV or Parquet."""
+"""Read a table of transitions from CSV, Excel or Parquet."""
 
 import csv
 import itertools
 import os
 import re
 import unicodedata
+import warnings
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ from distrcpi.tabular.mdp import Columns
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _HEADER_WITHIN = 50  # lines
+_SHEET_ROWS = 2**20  # as many as Excel has
+_FAILED_FORMULA = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+_NUMERAL = re.compile(r"\s*[-+−]?[\d.,/]+([eE][-+]?\d+)?\s*%?\s*")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or about one?
 
 
@@ -29,7 +34,7 @@ def read_table(source: str | os.PathLike) -> tuple[Columns, list[Any], list[Any]
     if not path.is_file():
         raise unknown("file", str(path), (str(other) for other in path.parent.glob(f"*{path.suffix}")))
     try:
-        table = _parquet(path) if path.suffix.lower() == ".parquet" else _csv(path)
+        table = _READERS.get(path.suffix.lower(), _csv)(path)
         if not len(table):
             raise InputError("it has no transitions")
         both, states = _numbered(pa.chunked_array([*table["state"].chunks, *table["next_state"].chunks]), "state")
@@ -37,13 +42,17 @@ def read_table(source: str | os.PathLike) -> tuple[Columns, list[Any], list[Any]
         return Columns(both[: len(table)], action, both[len(table) :], *_numbers(table)), states, actions
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except (InputError, pa.ArrowException, csv.Error) as error:
+    except (InputError, pa.ArrowException, csv.Error, OSError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _canonical(names: list[str]) -> list[str]:
+def _canonical(names: Sequence[str]) -> list[str]:
     known = {column.replace("_", ""): column for column in COLUMNS}
     return [known.get(re.sub(r"[\W_]", "", name).lower(), f"other {i}") for i, name in enumerate(names)]
+
+
+def _known_columns(names: list[str]) -> int:
+    return len(set(names) & set(COLUMNS))
 
 
 def _require_columns(names: list[str]) -> None:
@@ -56,6 +65,7 @@ def _require_columns(names: list[str]) -> None:
 
 def _parquet(path: Path) -> pa.Table:
     table = pyarrow.parquet.read_table(path)
+    table.validate(full=True)
     _require_columns(names := _canonical(table.column_names))
     table = table.rename_columns(names).select(COLUMNS)
     for name, column in zip(COLUMNS, table.columns, strict=True):
@@ -77,26 +87,93 @@ def _csv(path: Path) -> pa.Table:
     """The header is the line, and the separator the character, that give most of the column names."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(itertools.islice(file, _HEADER_WITHIN)) or [""]
+    readers = {separator: csv.reader(lines, delimiter=separator) for separator in ",;\t|"}
     readings = [
-        (i, d, _canonical(next(csv.reader([line], delimiter=d), []))) for i, line in enumerate(lines) for d in ",;\t|"
+        (reader.line_num, separator, _canonical(row)) for separator, reader in readers.items() for row in reader
     ]
-    header, separator, names = max(readings, key=lambda reading: len(set(reading[2]) & set(COLUMNS)))
+    header_lines, separator, names = max(readings, key=lambda reading: (_known_columns(reading[2]), -reading[0]))
     _require_columns(names)
     table = pyarrow.csv.read_csv(
         path,
-        pyarrow.csv.ReadOptions(skip_rows=header + 1, column_names=names, use_threads=False),
+        pyarrow.csv.ReadOptions(skip_rows=header_lines, column_names=names, use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=separator, invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;|") else "skip"
+            delimiter=separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;|") else "skip",
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(COLUMNS, pa.string()), include_columns=COLUMNS),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.binary()) | dict.fromkeys(COLUMNS, pa.string())
+        ),
     )
+    _require_closed_quotes(table, separator)
+    return _without_blank_rows(table)
+
+
+def _require_closed_quotes(table: pa.Table, separator: str) -> None:
+    """A quotation mark that is left open takes the rows below it into its cell, and they would be lost."""
+    for column in table.columns:
+        for cell in column.filter(pc.match_substring_regex(column, r"[\r\n]")).unique().cast(pa.binary()).to_pylist():
+            for line in cell.decode(errors="replace").splitlines()[1:]:
+                if _looks_like_a_row(line.split(separator)):
+                    raise InputError(
+                        f"the row {line!r} lies inside a quoted cell. Close the quotation mark that is open above it."
+                    )
+
+
+def _looks_like_a_row(cells: list[str]) -> bool:
+    return len(cells) >= len(COLUMNS) and sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) >= 2
+
+
+def _excel(path: Path) -> pa.Table:
+    """The table is on the one sheet that has the column names. A formula gives its saved value."""
+    tables = {}
+    for title, rows in _sheets(path).items():
+        readings = [_canonical(row) for row in rows[:_HEADER_WITHIN]] or [[]]
+        names = max(readings, key=_known_columns)
+        tables[title] = names, rows[readings.index(names) + 1 :]
+    complete = [title for title, (names, _) in tables.items() if _known_columns(names) == len(COLUMNS)]
+    if len(complete) > 1:
+        raise InputError(f"the sheets {complete[0]!r} and {complete[1]!r} both hold a table. Save one on its own.")
+    names, rows = max(tables.values(), key=lambda table: _known_columns(table[0]), default=([], []))
+    _require_columns(names)
+    places = {name: names.index(name) for name in COLUMNS}
+    cells = {name: [row[i] if i < len(row) else "" for row in rows] for name, i in places.items()}
+    return _without_blank_rows(pa.table(cells, pa.schema((name, pa.string()) for name in COLUMNS)))
+
+
+def _sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Each sheet's cells as text, by its title."""
+    import openpyxl
+
+    sheets = {}
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it cannot read
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs record too few rows
+                rows = itertools.islice(sheet.values, _SHEET_ROWS + 1)
+                texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+                if len(texts) > _SHEET_ROWS:
+                    raise ValueError(f"a sheet has more than {_SHEET_ROWS:,} rows")
+                sheets[sheet.title] = texts
+    except Exception as error:  # a damaged workbook raises many kinds
+        raise InputError(f"it cannot be read as an Excel workbook ({error}). Save it again as .xlsx.") from None
+    return sheets
+
+
+def _other_workbook(path: Path) -> pa.Table:
+    raise InputError(f"{path.suffix} workbooks cannot be read. Save it as .xlsx, or as CSV UTF-8.")
+
+
+_READERS = {".parquet": _parquet, ".xlsx": _excel, ".xlsm": _excel, ".xls": _other_workbook, ".ods": _other_workbook}
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """Of a table of text. A row that is only partly blank is refused."""
     table = pa.table({name: pc.utf8_trim_whitespace(table[name]) for name in COLUMNS})
     empty = np.array([pc.equal(column, "").to_numpy() for column in table.columns], bool)
     if (partial := empty.any(axis=0) & ~empty.all(axis=0)).any():
         row = table.slice(partial.argmax(), 1).to_pylist()[0]
-        raise InputError(
-            f"the row {separator.join(row.values())!r} has no {COLUMNS[empty[:, partial][:, 0].argmax()]}."
-        )
+        raise InputError(f"the row {', '.join(row.values())!r} has no {COLUMNS[empty[:, partial][:, 0].argmax()]}.")
     return table.filter(~empty.all(axis=0))
 
 
@@ -104,6 +181,8 @@ def _numbered(column: pa.ChunkedArray, kind: str) -> tuple[np.ndarray, list[Any]
     encoded = column.combine_chunks().dictionary_encode()
     names, spellings = encoded.dictionary.to_pylist(), dict[str, Any]()
     for name in names:  # a second spelling of a state would silently become a terminal state
+        if _FAILED_FORMULA.fullmatch(str(name)):
+            raise InputError(f"one {kind} is {name}, the error of a formula. Mend that cell.")
         gist = re.sub(r"^0+(?=\d+$)|(?<=\d)\.0+$", "", " ".join(_letters(name).split()).rstrip("."))
         if (other := spellings.setdefault(gist, name)) != name and max(len(gist), gist.isdigit() * 2) > 1:
             raise InputError(
@@ -136,6 +215,6 @@ def _number(column: str, text: str, commas: bool) -> float:
     plain = text.replace("−", "-").replace(",", ".").removesuffix("%").strip()
     try:
         value = float(Fraction(plain)) if "/" in plain else float(plain)
-    except (ValueError, ZeroDivisionError):
+    except (ValueError, ArithmeticError):
         raise InputError(f"the {column} {text!r} is not a number.") from None
     return value / 100 if text.endswith("%") else value

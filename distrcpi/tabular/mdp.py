@@ -1,7 +1,7 @@
 """A finite Markov decision process, in the one sparse form that every source is converted to."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,17 +10,21 @@ import numpy as np
 from scipy import sparse
 
 from distrcpi.errors import InputError, real
+from distrcpi.tabular import arrays
+from distrcpi.tabular.environments import read_environment
 from distrcpi.tabular.threads import row_sums
 
 ROUNDING = 1e-6
 """How far from 1 a row's probabilities may sum. They are then scaled to 1."""
+NEGLIGIBLE = 1e-13
+"""A smaller chance that a step ends the episode counts as none."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TabularMDP:
     """A row for each allowed state-action pair, sorted by state and then action. A state with none is terminal.
 
-    Build one with `from_arrays`, `from_transitions`, `from_file` or `from_gymnasium`.
+    Build one with a `from_` method.
     """
 
     first: np.ndarray
@@ -43,6 +47,8 @@ class TabularMDP:
 
     def __post_init__(self) -> None:
         real("discount", self.discount, 0, 1)
+        if not (isinstance(self.average_reward, int | np.bool_) and self.average_reward in (True, False)):
+            raise InputError(f"average_reward must be true or false, not {self.average_reward!r}.")
 
     def __repr__(self) -> str:
         return f"TabularMDP({self.n_states:,} states, {self.n_actions:,} actions, {self.transitions.nnz:,} transitions)"
@@ -66,7 +72,8 @@ class TabularMDP:
     @cached_property
     def ending(self) -> np.ndarray:
         """Marks the rows on which the episode can end."""
-        return self.transitions @ (1.0 - self.terminal) < 1 - 1e-13
+        rounding = np.finfo(float).eps * np.diff(self.transitions.indptr)
+        return self.transitions @ (1.0 - self.terminal) < 1 - NEGLIGIBLE - rounding
 
     def name(self, state: Any) -> Any:
         """As users know the state."""
@@ -87,31 +94,55 @@ class TabularMDP:
     ) -> "TabularMDP":
         """P is (S·A, S) with row s·A + a, dense or sparse, or (S, A, S); R is (S, A).
 
-        A reward of -inf, like False in `allowed`, bars an action. `terminal` lists states, or marks them.
+        A reward of -inf, like False in `allowed`, bars an action. `terminal` lists states, or has a boolean for each.
         """
-        R = np.asarray(R, float)
-        shape = P.shape if sparse.issparse(P) else np.shape(P)
-        if R.ndim != 2 or not R.size or shape not in ((R.size, len(R)), (*R.shape, len(R))):
-            raise InputError(f"R must be (S, A) and P (S·A, S) or (S, A, S), but they are {R.shape} and {shape}.")
-        if allowed is not None and np.shape(allowed) != R.shape:
-            raise InputError(f"allowed must have the shape of R, {R.shape}, not {np.shape(allowed)}.")
-        matrix = sparse.csr_array(
-            (P if sparse.issparse(P) else np.asarray(P, float)).reshape(R.size, len(R)), dtype=float
-        )
-        used = -np.inf != R if allowed is None else (-np.inf != R) & np.asarray(allowed, bool)
-        ends = np.zeros(len(R), bool)
-        ends[terminal if np.size(terminal) else []] = True
-        if not used.all() and (stuck := ~ends & ~used.any(axis=1)).any():
-            raise InputError(
-                f"No action is allowed in state {stuck.argmax()}. If it is terminal, list it in terminal=."
-            )
-        used[ends] = False
-        first = np.concatenate([[0], np.einsum("sa->s", used, dtype=np.int64).cumsum()])
-        tables: tuple[Any, Any, Any] = np.tile(np.arange(R.shape[1], dtype=np.int32), len(R)), matrix, R.ravel()
-        if not used.all():
-            tables = tables[0][used.ravel()], matrix[np.flatnonzero(used)], R[used]
-        start = _distribution(np.ones(len(R)) / len(R) if start is None else start, len(R))
-        return cls(first, *tables, start, range(len(R)), range(R.shape[1]), discount, average_reward)._checked(0.0)
+        return cls._from_pairs(arrays.by_state(P, R).usable(allowed, terminal), start, discount, average_reward)
+
+    @classmethod
+    def from_mdptoolbox(
+        cls,
+        P: Any,
+        R: Any,
+        discount: float = 0.99,
+        *,
+        allowed: Any = None,
+        terminal: Any = (),
+        start: Any = None,
+        average_reward: bool = False,
+    ) -> "TabularMDP":
+        """From the arguments of pymdptoolbox's solvers. The options are those of `from_arrays`.
+
+        P is (A, S, S), or a list of A dense or sparse matrices. R is (S,), (S, A), or like P.
+        """
+        return cls._from_pairs(arrays.by_action(P, R).usable(allowed, terminal), start, discount, average_reward)
+
+    @classmethod
+    def from_quantecon(
+        cls,
+        R: Any,
+        Q: Any,
+        beta: float,
+        s_indices: Any = None,
+        a_indices: Any = None,
+        *,
+        terminal: Any = (),
+        start: Any = None,
+        average_reward: bool = False,
+    ) -> "TabularMDP":
+        """From the arguments of QuantEcon's `DiscreteDP`. The options are those of `from_arrays`.
+
+        R is (S, A) and Q is (S, A, S); or, for L state-action pairs, R and the indices are (L,) and Q is (L, S).
+        """
+        pairs = arrays.by_quantecon(Q, R, s_indices, a_indices)
+        return cls._from_pairs(pairs.usable(None, terminal), start, beta, average_reward)
+
+    @classmethod
+    def _from_pairs(cls, pairs: arrays.Pairs, start: Any, discount: float, average_reward: bool) -> "TabularMDP":
+        first, action, transitions, rewards, n_actions = pairs
+        n_states = len(first) - 1
+        start = _distribution(np.ones(n_states) / n_states if start is None else start, n_states)
+        names = range(n_states), range(n_actions)
+        return cls(first, action, transitions, rewards, start, *names, discount, average_reward)._checked(0.0)
 
     @classmethod
     def from_transitions(
@@ -127,36 +158,23 @@ class TabularMDP:
         A state that only follows others is terminal. `start` is a state, or maps states to probabilities;
         by default all states that are not terminal are equally likely.
         """
-        rows = list(transitions)
-        if not rows or any(len(row) != 5 for row in rows):
-            raise InputError("Transitions must be rows of (state, action, next_state, probability, reward).")
-        state, action, following, probability, reward = zip(*rows, strict=True)
-        states, actions = (
-            {name: i for i, name in enumerate(dict.fromkeys(names))} for names in (state + following, action)
-        )
-        numbered = [
-            [index[name] for name in names]
-            for index, names in ((states, state), (actions, action), (states, following))
-        ]
-        if start is not None:
-            chances = start if isinstance(start, dict) else {start: 1.0}
-            if strangers := chances.keys() - states.keys():
-                raise InputError(f"The start state {strangers.pop()!r} is in no transition.")
-            start = [chances.get(name, 0.0) for name in states]
+        state, action, following, probability, reward = _five_columns(transitions)
+        states, actions = _positions("state", state + following), _positions("action", action)
         columns = Columns(
-            np.array(numbered[0]),
-            np.array(numbered[1]),
-            np.array(numbered[2]),
-            np.array(probability, float),
-            np.array(reward, float),
+            np.array([states[name] for name in state]),
+            np.array([actions[name] for name in action]),
+            np.array([states[name] for name in following]),
+            _one_number_each("probability", probability),
+            _one_number_each("reward", reward),
         )
+        start = None if start is None else _start_by_name(start, states)
         return columns.assemble(list(states), list(actions), start, discount, average_reward)
 
     @classmethod
     def from_file(
         cls, path: str | os.PathLike, *, discount: float = 0.99, average_reward: bool = False
     ) -> "TabularMDP":
-        """From a CSV or Parquet table with the columns state, action, next_state, probability and reward."""
+        """From a CSV, Excel or Parquet table with the columns state, action, next_state, probability and reward."""
         from distrcpi.tabular.files import read_table
 
         columns, states, actions = read_table(path)
@@ -164,19 +182,16 @@ class TabularMDP:
 
     @classmethod
     def from_gymnasium(cls, env: Any, *, discount: float = 0.99) -> "TabularMDP":
-        """From an environment with a `P` table, such as FrozenLake."""
-        inner = env.unwrapped
-        if not hasattr(inner, "P") or getattr(inner, "fickle_passenger", False):
-            raise InputError(f"{inner} has no table P of all its transitions, so it cannot be solved exactly.")
-        states = range(len(inner.P))
-        rows = [(s, a, t, p, r, end) for s in states for a, row in inner.P[s].items() for p, t, r, end in row]
+        """From an environment with a `P` table, such as FrozenLake. Refused if a trial of it contradicts the table."""
+        rows, start = read_environment(env)
         columns = Columns(*(np.array(column) for column in zip(*rows, strict=True)))
-        start = getattr(inner, "initial_state_distrib", None)
-        return columns.assemble(states, range(columns.action.max() + 1), start, discount, False)
+        return columns.assemble(range(len(env.unwrapped.P)), range(columns.action.max() + 1), start, discount, False)
 
     def _checked(self, ending: Any) -> "TabularMDP":
         """Refuse what is no distribution, and absorb rounding. Each row also ends the episode with `ending`."""
         matrix = self.transitions
+        if not len(self.rewards):
+            raise InputError("Every state is terminal, so there is nothing to decide.")
         sums = row_sums(matrix)
         if sums.min(initial=0) < 0:
             raise InputError(f"{self._place(sums.argmin())} has the negative probability {sums.min():g}.")
@@ -206,6 +221,7 @@ class Columns:
     reward: np.ndarray
     ends: Any = False
 
+    @np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused at the end
     def assemble(self, states: Sequence, actions: Sequence, start: Any, discount: float, average: bool) -> TabularMDP:
         pairs, row = np.unique(self.state.astype(np.int64) * len(actions) + self.action, return_inverse=True)
         if (bad := ~((self.probability >= 0) & (self.probability < np.inf))).any():
@@ -222,8 +238,50 @@ class Columns:
         return mdp._checked(np.bincount(row, ended))
 
 
+def _five_columns(transitions: Any) -> list[tuple[Any, ...]]:
+    try:
+        columns = list(zip(*transitions, strict=True))
+    except (TypeError, ValueError):
+        columns = []
+    if len(columns) != 5:
+        raise InputError(
+            "Transitions must be rows of (state, action, next_state, probability, reward). "
+            "For a DataFrame with those columns, pass frame.itertuples(index=False)."
+        )
+    return columns
+
+
+def _positions(kind: str, names: Iterable[Any]) -> dict[Any, int]:
+    """Numbers in order of appearance."""
+    try:
+        positions = {name: i for i, name in enumerate(dict.fromkeys(names))}
+    except TypeError as error:
+        raise InputError(f"The name of each {kind} must be hashable, such as a string or a tuple: {error}") from None
+    if any(isinstance(name, float | np.floating) and np.isnan(name) for name in positions):
+        raise InputError(f"One {kind} is NaN, as an empty cell is in a DataFrame. Give it a name.")
+    return positions
+
+
+def _one_number_each(kind: str, values: Sequence[Any]) -> np.ndarray:
+    column = arrays.numbers(f"The column {kind}", values)
+    if column.ndim != 1:
+        raise InputError(f"Each {kind} must be one number, not {values[0]!r}.")
+    return column
+
+
+def _start_by_name(start: Any, states: Mapping[Any, int]) -> list[Any]:
+    """From a state, or a mapping from states to probabilities."""
+    if not isinstance(start, Mapping):
+        start = dict.fromkeys(_positions("start state", [start]), 1.0)
+    if strangers := start.keys() - states.keys():
+        raise InputError(f"The start state {strangers.pop()!r} is in no transition.")
+    return [start.get(name, 0.0) for name in states]
+
+
 def _distribution(start: Any, n_states: int) -> np.ndarray:
-    chances = (np.arange(n_states) == start) * 1.0 if np.ndim(start) == 0 else np.asarray(start, float)
+    chances = arrays.numbers("start", start)
+    if chances.ndim == 0:
+        chances = (np.arange(n_states) == chances) * 1.0
     if chances.shape != (n_states,) or not (chances.min() >= 0 and abs(chances.sum() - 1) <= ROUNDING):
         raise InputError(f"start must be a state, or {n_states} probabilities that sum to 1.")
     return chances / chances.sum()

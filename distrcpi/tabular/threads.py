@@ -1,6 +1,7 @@
 """Sparse kernels spread over the cores. Rows are independent, so the result does not depend on how many."""
 
 import functools
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -16,7 +17,8 @@ _WORTH_A_THREAD = 300_000  # entries
 
 
 @functools.cache
-def _threads() -> ThreadPoolExecutor:
+def _threads(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since a forked child inherits its parent's pool but none of the threads."""
     return ThreadPoolExecutor(usable_cpus())
 
 
@@ -24,7 +26,7 @@ def in_parts(function: Callable[..., Any], rows: int, entries: int, *args: Any) 
     """The results of `function(low, high, *args)` over ranges that cover the rows."""
     parts = min(usable_cpus(), entries // _WORTH_A_THREAD + 1)
     own, *others = pairwise(rows * part // parts for part in range(parts + 1))
-    futures = [_threads().submit(function, *part, *args) for part in others]
+    futures = [_threads(os.getpid()).submit(function, *part, *args) for part in others]
     return [function(*own, *args), *(future.result() for future in futures)]
 
 

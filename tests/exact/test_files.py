@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
@@ -19,6 +20,7 @@ CLEAN = SAMPLE.read_text()
         "Race car\n\n" + CLEAN.replace(",", ";").replace(".", ",") + ";;;;\n",
         CLEAN.replace("next_state,probability", "Next State, PROBABILITY").replace(",", "\t").replace("0.5", "50%"),
         CLEAN.replace("0.5", "1/2").replace("\n", ",note\n\n"),
+        CLEAN.replace("\n", ',"a note,\non two lines"\n'),
     ],
 )
 def test_files_as_people_save_them(tmp_path, text):
@@ -37,6 +39,7 @@ def test_files_as_people_save_them(tmp_path, text):
         ("fast,warm", "fast,Warm", "differ only in spelling"),
         ("-10", '"-1,000"', "ambiguous"),
         ("-10", "", "has no reward"),
+        ("overheated", "#N/A", "error of a formula"),
         ("-10", "lots", "not a number"),
         ("fast,warm,0.5", "fast,warm,0.4", "state 'cool', action 'fast' sum to 0.9"),
     ],
@@ -45,6 +48,51 @@ def test_faults_are_named(tmp_path, old, new, cause):
     (tmp_path / "car.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(distrcpi.InputError, match=cause):
         distrcpi.solve(tmp_path / "car.csv")
+
+
+def test_a_large_file_with_cells_of_several_lines(tmp_path):
+    rows = (f'{s},go,{s + 1},1,1,"first\nsecond\nthird"\n' for s in range(60_000))
+    (tmp_path / "long.csv").write_text("state,action,next_state,probability,reward,note\n" + "".join(rows))
+    mdp = distrcpi.TabularMDP.from_file(tmp_path / "long.csv")
+    assert (mdp.n_states, mdp.rewards.sum()) == (60_001, 60_000)
+
+
+def test_rows_are_not_lost_to_an_open_quotation_mark(tmp_path):
+    lines = [f"{line},note" for line in CLEAN.splitlines()]
+    lines[3] = lines[3].replace("note", '"note')
+    (tmp_path / "car.csv").write_text("\n".join(lines))
+    with pytest.raises(distrcpi.InputError, match="inside a quoted cell"):
+        distrcpi.solve(tmp_path / "car.csv")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def sheet_rows():
+    table = pyarrow.csv.read_csv(SAMPLE)
+    return [["Race car"], [], [None, *table.column_names], *([None, *row.values()] for row in table.to_pylist())]
+
+
+def test_a_workbook(tmp_path):
+    solution = distrcpi.solve(workbook(tmp_path / "car.xlsx", notes=[["state of play"]], model=sheet_rows()), 0.5)
+    assert solution.values == pytest.approx([3.5, 2.5, 0], abs=1e-6)
+    assert solution.action("warm") == "slow"
+
+
+def test_faults_of_a_workbook_are_named(tmp_path):
+    with pytest.raises(distrcpi.InputError, match="'old' and 'new' both hold a table"):
+        distrcpi.solve(workbook(tmp_path / "two.xlsx", old=sheet_rows(), new=sheet_rows()))
+    for name, cause in ("text.xlsx", "cannot be read as an Excel workbook"), ("old.xls", r"Save it as \.xlsx"):
+        (tmp_path / name).write_text(CLEAN)
+        with pytest.raises(distrcpi.InputError, match=cause):
+            distrcpi.solve(tmp_path / name)
 
 
 def test_the_commands(cli, tmp_path):

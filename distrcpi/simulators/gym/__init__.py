@@ -9,6 +9,7 @@ from distrcpi.errors import InputError, blame, unknown
 from distrcpi.model import Model
 from distrcpi.simulators.gym.copies import layers_of
 from distrcpi.simulators.gym.models import EnvModel, EnvSimulator, ToyTextModel
+from distrcpi.tabular.environments import has_table, is_stock, overridden_method, patched_method
 from distrcpi.tabular.mdp import TabularMDP
 
 
@@ -27,16 +28,27 @@ def is_shipped(name: str) -> bool:
 def table_of(env: gymnasium.Env) -> TabularMDP:
     if len(layers := layers_of(env)) > 1:
         raise InputError(f"The table P does not describe what the wrapper {type(layers[0]).__name__} does. Remove it.")
+    if has_table(env) and (method := patched_method(env) or overridden_method(env)):
+        raise InputError(  # a trial could miss a change that is rare
+            f"The {method} of {type(env.unwrapped).__name__} was overridden, so its table P may not describe it. "
+            "Make the change in P or initial_state_distrib instead, or use train, which needs no table. "
+            "If the table still holds, solve TabularMDP.from_gymnasium(env)."
+        )
     return TabularMDP.from_gymnasium(env)
 
 
 def model_of(env: gymnasium.Env, discount: float | None) -> Model:
     """Gymnasium's own toy-text environments run compiled, from their tables."""
+    if has_table(env) and (method := patched_method(env)):
+        raise InputError(
+            f"The {method} of this {type(env.unwrapped).__name__} was replaced on the object, which neither its table "
+            "P nor a copy of it would follow. Make the change in a gymnasium.Wrapper or a subclass."
+        )
     inner, spec, alone = env.unwrapped, env.spec, len(layers_of(env)) == 1
     known = spec is not None and alone and is_shipped(spec.id) and type(inner).__module__.startswith("gymnasium.")
     parameters = dict(spec.kwargs) | {"max_episode_steps": spec.max_episode_steps} if spec else {}
     origin = {"name": f"gym:{spec.id if spec else type(inner).__name__}", "parameters": parameters, "built_in": known}
     origin["changed"] = list(parameters) if known else []
-    if known and hasattr(inner, "P") and not getattr(inner, "fickle_passenger", False):
+    if known and has_table(env) and is_stock(env):
         return ToyTextModel(env, origin, discount)
     return EnvModel(EnvSimulator(env, origin), discount)
