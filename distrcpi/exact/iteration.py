@@ -30,6 +30,7 @@ class Answer(NamedTuple):
 Trace = Callable[[int, np.ndarray, np.ndarray], None]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what overflows is refused
 def iterate(mdp: TabularMDP, method: str, tolerance: float, rows: np.ndarray | None, trace: Trace) -> Answer:
     """`rows` is a policy to start from."""
     average, discount = mdp.average_reward, 1.0 if mdp.average_reward else mdp.discount
@@ -54,6 +55,7 @@ def iterate(mdp: TabularMDP, method: str, tolerance: float, rows: np.ndarray | N
         best, rows = backup(mdp, values, discount, rows, 8 * noise, ceilings.moved_to(values, discount, ends))
         low, high = _extremes(best - values, ends)
         bound = reach * (high - low) / 2 + (reach + 1) * noise
+        require_finite(bound)
         trace(step, *((values, before) if method == "policy-iteration" else (best, rows)))
         record, record_at = (bound, step) if bound < 0.999 * record else (record, record_at)
         stuck = step - record_at > (
@@ -68,6 +70,11 @@ def iterate(mdp: TabularMDP, method: str, tolerance: float, rows: np.ndarray | N
     if average:
         return Answer(best - best[0], rows, bound, step, (low + high) / 2)
     return Answer(np.where(mdp.terminal, 0, best + reach * (low + high) / 2), rows, bound, step)
+
+
+def require_finite(values: float | np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise InputError("The values are too large for floating point. Scale the rewards down.")
 
 
 def _extremes(change: np.ndarray, ends: bool) -> tuple[float, float]:

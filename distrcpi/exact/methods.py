@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 from distrcpi.errors import InputError, one_of, real, whole
 from distrcpi.exact.bellman import backup, chain_of, row_values
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
-from distrcpi.exact.iteration import EPSILON, Answer, iterate
+from distrcpi.exact.iteration import EPSILON, Answer, iterate, require_finite
 from distrcpi.exact.solution import Solution
 from distrcpi.exact.total import solve_total
 from distrcpi.model import Model
@@ -135,6 +135,7 @@ def _actions(mdp: TabularMDP, rows: np.ndarray) -> np.ndarray:
 
 
 def _solution(mdp: TabularMDP, answer: Answer) -> Solution:
+    require_finite(answer.values)
     start = float(mdp.start @ answer.values) if answer.gain is None else answer.gain
     return Solution(mdp, answer.values, _actions(mdp, answer.rows), start, answer.bound, answer.iterations)
 

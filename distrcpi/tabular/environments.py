@@ -9,8 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from distrcpi.errors import InputError, blame
 
 TRIAL_RESETS, TRIAL_STEPS = 1_000, 20_000
@@ -53,7 +51,7 @@ def overridden_method(env: Any) -> str | None:
 
 
 def read_environment(env: Any) -> tuple[list[Row], Any]:
-    """The rows of the table, and the start distribution if it is known."""
+    """The rows of the table, and the start state or distribution if it is known."""
     inner = env.unwrapped
     name = type(inner).__name__
     if not has_table(env):
@@ -67,13 +65,13 @@ def read_environment(env: Any) -> tuple[list[Row], Any]:
         return rows, start
     with blame(f"Comparing a copy of {name} with its table P"):
         twin = copy.deepcopy(env)
-        start = _checked_start(twin, start, len(inner.P))
+        start = _checked_start(twin, start)
         _check_steps(twin, rows)
     return rows, start
 
 
 def _layers(env: Any) -> list[Any]:
-    return [env] if env is env.unwrapped else [env, *_layers(env.env)]
+    return [env] if env is env.unwrapped else [env, *_layers(getattr(env, "env", env.unwrapped))]
 
 
 def _definitions(inner: Any, method: str) -> list[type]:
@@ -89,17 +87,20 @@ def _rows(table: Any) -> Iterator[Row]:
                 yield state, int(action), int(following), float(probability), float(reward), bool(ends)
 
 
-def _checked_start(env: Any, stated: Any, n_states: int) -> Any:
-    """Where no distribution is stated, `reset` must give one state, or all states alike."""
+def _checked_start(env: Any, stated: Any) -> Any:
+    """Where no distribution is stated, `reset` must always give the same state."""
     env.reset(seed=0)
     seen = Counter(int(env.reset()[0]) for _ in range(TRIAL_RESETS))
-    chances = stated
     if stated is None:
-        chances = np.arange(n_states) == next(iter(seen)) if len(seen) == 1 else np.full(n_states, 1 / n_states)
-    if conflict := _conflict(seen, dict(enumerate(map(float, chances)))):
-        source = "An even start, assumed without initial_state_distrib," if stated is None else "initial_state_distrib"
-        raise InputError(f"{source} does not describe reset, which gave the state {conflict}. {_CURE}")
-    return chances
+        if len(seen) > 1:
+            raise InputError(
+                "P does not describe reset, which is random. Set the environment's initial_state_distrib to "
+                "the probability of starting in each state."
+            )
+        return next(iter(seen))
+    if conflict := _conflict(seen, dict(enumerate(map(float, stated)))):
+        raise InputError(f"initial_state_distrib does not describe reset, which gave the state {conflict}. {_CURE}")
+    return stated
 
 
 def _check_steps(env: Any, rows: list[Row]) -> None:

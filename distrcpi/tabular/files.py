@@ -6,7 +6,8 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -126,38 +127,46 @@ def _looks_like_a_row(cells: list[str]) -> bool:
 
 def _excel(path: Path) -> pa.Table:
     """The table is on the one sheet that has the column names. A formula gives its saved value."""
-    tables = {}
-    for title, rows in _sheets(path).items():
-        readings = [_canonical(row) for row in rows[:_HEADER_WITHIN]] or [[]]
-        names = max(readings, key=_known_columns)
-        tables[title] = names, rows[readings.index(names) + 1 :]
-    complete = [title for title, (names, _) in tables.items() if _known_columns(names) == len(COLUMNS)]
-    if len(complete) > 1:
-        raise InputError(f"the sheets {complete[0]!r} and {complete[1]!r} both hold a table. Save one on its own.")
-    names, rows = max(tables.values(), key=lambda table: _known_columns(table[0]), default=([], []))
-    _require_columns(names)
-    places = {name: names.index(name) for name in COLUMNS}
-    cells = {name: [row[i] if i < len(row) else "" for row in rows] for name, i in places.items()}
-    return _without_blank_rows(pa.table(cells, pa.schema((name, pa.string()) for name in COLUMNS)))
+    with _workbook(path) as book:
+        headers = {sheet: _header_of(sheet) for sheet in book.worksheets}
+        complete = [sheet.title for sheet in headers if _known_columns(headers[sheet][1]) == len(COLUMNS)]
+        if len(complete) > 1:
+            raise InputError(f"the sheets {complete[0]!r} and {complete[1]!r} both hold a table. Save one on its own.")
+        sheet = max(headers, key=lambda sheet: _known_columns(headers[sheet][1]))
+        header_row, names = headers[sheet]
+        _require_columns(names)
+        places = [names.index(name) for name in COLUMNS]
+        below = sheet.iter_rows(min_row=header_row + 1, max_col=max(places) + 1, values_only=True)
+        rows = list(itertools.islice(below, _SHEET_ROWS))
+    if len(rows) == _SHEET_ROWS:
+        raise InputError(f"a sheet may have {_SHEET_ROWS:,} rows. Save a longer table as CSV or Parquet.")
+    columns = [pa.array([_text(row[place]) for row in rows], pa.string()) for place in places]
+    return _without_blank_rows(pa.table(columns, COLUMNS))
 
 
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
-    """Each sheet's cells as text, by its title."""
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
     import openpyxl
 
-    sheets = {}
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it cannot read
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs record too few rows
-                rows = itertools.islice(sheet.values, _SHEET_ROWS + 1)
-                texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
-                if len(texts) > _SHEET_ROWS:
-                    raise ValueError(f"a sheet has more than {_SHEET_ROWS:,} rows")
-                sheets[sheet.title] = texts
-    except Exception as error:  # a damaged workbook raises many kinds
+            yield openpyxl.load_workbook(file, read_only=True, data_only=True)
+    except InputError:
+        raise
+    except Exception as error:  # a damaged workbook raises many kinds, and only as its rows are read
         raise InputError(f"it cannot be read as an Excel workbook ({error}). Save it again as .xlsx.") from None
-    return sheets
+
+
+def _header_of(sheet: Any) -> tuple[int, list[str]]:
+    """The number and the names of the row that gives most of the column names."""
+    sheet.reset_dimensions()  # some programs record too few rows
+    rows = sheet.iter_rows(max_row=_HEADER_WITHIN, values_only=True)
+    readings = enumerate((_canonical([_text(cell) for cell in row]) for row in rows), start=1)
+    return max(readings, key=lambda reading: _known_columns(reading[1]), default=(0, []))
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)
 
 
 def _other_workbook(path: Path) -> pa.Table:
@@ -192,7 +201,8 @@ def _numbered(column: pa.ChunkedArray, kind: str) -> tuple[np.ndarray, list[Any]
 
 
 def _letters(name: Any) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKC", str(name)).casefold() if c.isprintable())
+    uncoloured = re.sub(r"\x1b\[[\d;]*m", "", str(name))
+    return "".join(c for c in unicodedata.normalize("NFKC", uncoloured).casefold() if c.isprintable())
 
 
 def _numbers(table: pa.Table) -> list[np.ndarray]:

@@ -39,6 +39,7 @@ def test_files_as_people_save_them(tmp_path, text):
         ("fast,warm", "fast,Warm", "differ only in spelling"),
         ("-10", '"-1,000"', "ambiguous"),
         ("-10", "", "has no reward"),
+        ("fast,warm", "fast,\x1b[32mwarm\x1b[0m", "differ only in spelling"),
         ("overheated", "#N/A", "error of a formula"),
         ("-10", "lots", "not a number"),
         ("fast,warm,0.5", "fast,warm,0.4", "state 'cool', action 'fast' sum to 0.9"),

@@ -72,6 +72,7 @@ def test_from_arrays_names_the_way_in_for_another_layout(arrays):
         (lambda: TabularMDP.from_quantecon(R[:, 0], P[0], 0.9, [1, 2, 3], [0, 0, 0]), "from 0 to 2"),
         (lambda: TabularMDP.from_quantecon(R[:, 0], P[0], 0.9, [0, 0, 1], [0, 1, 0]), "No action .* state 2"),
         (lambda: TabularMDP.from_arrays(sparse.csr_array(([1.0], [5], [0, 1]), (1, 1)), [[1]]), "not a valid sparse"),
+        (lambda: solve(TabularMDP.from_arrays([[1]], [[1e308]])), "Scale the rewards down"),
         (lambda: TabularMDP.from_arrays([[1]], [[1]], average_reward="no"), "true or false"),
         (lambda: TabularMDP.from_arrays([[1], [1]], [[1, 2]], allowed=[[1, 2]]), "not action numbers"),
     ],
