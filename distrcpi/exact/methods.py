@@ -11,12 +11,13 @@ from scipy.sparse import csgraph
 from distrcpi.errors import InputError, one_of, real, whole
 from distrcpi.exact.bellman import backup, chain_of, row_values
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
-from distrcpi.exact.iteration import EPSILON, Answer, iterate
+from distrcpi.exact.iteration import EPSILON, Answer, iterate, require_finite
 from distrcpi.exact.solution import Solution
 from distrcpi.exact.total import solve_total
 from distrcpi.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.simulators.loading import as_model, load_simulator, table_of
+from distrcpi.simulators.table import TableModel
 from distrcpi.tabular.mdp import TabularMDP
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
@@ -134,6 +135,7 @@ def _actions(mdp: TabularMDP, rows: np.ndarray) -> np.ndarray:
 
 
 def _solution(mdp: TabularMDP, answer: Answer) -> Solution:
+    require_finite(answer.values)
     start = float(mdp.start @ answer.values) if answer.gain is None else answer.gain
     return Solution(mdp, answer.values, _actions(mdp, answer.rows), start, answer.bound, answer.iterations)
 
@@ -177,7 +179,8 @@ def _choices(mdp: TabularMDP, model: Model, policy: Any, live: np.ndarray) -> np
     if not (rule := as_rule(policy, model)).deterministic:
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
     states = live if table_of(model.simulator) or not enumerated else np.asarray(mdp.states)[live]
-    return Policy(model, rule).indices(model.rows(states))
+    rows = model.as_states(states) if isinstance(model, TableModel) else model.rows(states)
+    return Policy(model, rule).indices(rows)
 
 
 def _restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> TabularMDP:
