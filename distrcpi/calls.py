@@ -62,6 +62,15 @@ def fail(message: str, values: Any) -> None:
     raise ValueError(message.format(values))
 
 
+def require_state(state: np.ndarray, size: int, whole: bool) -> None:
+    """Of one that `reset` or `sample_state` drew."""
+    if len(state) != size:
+        fail("it drew {}, and all states must have the same length", state)
+    for k in range(size):
+        if not abs(state[k]) < np.inf or (whole and state[k] != int(state[k])):
+            fail("it drew {}. States must be finite, and whole numbers if the first ones were", state)
+
+
 class Advance(Lanewise):
     def __init__(self, simulator: Any, lanes: Lanes) -> None:
         super().__init__(lanes.width)
@@ -119,18 +128,16 @@ class _Draw(Lanewise):
     def __init__(self, simulator: Any, keys: np.ndarray, states: np.ndarray) -> None:
         super().__init__(len(keys))
         self.simulator, self.keys, self.states, self.size = simulator, keys, states, Constant(states.shape[1])
+        self.whole = states.dtype.kind == "i"
 
     def draw(self, rng: Rng) -> np.ndarray:
         raise NotImplementedError
 
     def lane(self, i: int) -> None:
         state = self.draw(stream(self.keys[i]))
-        if len(state) != self.size:
-            fail("it drew {}, and all states must have the same length", state)
+        require_state(state, self.size, self.whole)
         for row in range(self.size):
             self.states[i, row] = state[row]
-            if self.states[i, row] != state[row] or not abs(self.states[i, row]) < np.inf:
-                fail("it drew {}. States must be finite, and whole numbers if the first ones were", state)
 
     def blame(self, i: int) -> AbstractContextManager:
         return blame(f"Drawing a state of {type(self.simulator).__name__}")

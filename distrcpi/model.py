@@ -1,5 +1,6 @@
 """A simulator made ready for use: validated, measured, and callable on many states at once."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable
@@ -100,10 +101,23 @@ class Model:
     def lanes(self, width: int) -> Lanes:
         return Lanes(self.size, self.dtype, width)
 
-    @property
+    @cached_property
     def mask(self) -> Any:
         """An object with an `allowed(state, action)` method."""
         return self.simulator if self.masked else _Unmasked()
+
+    def narrowed(self, marks: np.ndarray) -> "Model":
+        """A copy that allows only those of its actions that are marked. The marks may be changed later."""
+        other = copy.copy(self)
+        other.mask, other.masked = _Narrowed(self.mask, marks), True
+        return other
+
+    def as_mask(self, mask: Any) -> np.ndarray:
+        """A user's mask as a mark for each action number."""
+        marks = np.asarray(mask)
+        if marks.shape != (self.n_actions,) or marks.dtype.kind not in "biuf" or not np.isin(marks, (0, 1)).all():
+            raise InputError(f"A mask must be {self.n_actions} values of true or false, one for each action.")
+        return marks
 
     def running(self) -> AbstractContextManager:
         """Surrounds a stretch of steps."""
@@ -160,8 +174,8 @@ class Model:
                 raise SimulatorError(f"No action is allowed in state {states[alive.argmin()]}.")
         return result
 
-    def row(self, state: Any, mask: Any = None) -> np.ndarray:
-        """The argument of `policy(state)` as a lane holds it. Only an environment needs to be told its mask."""
+    def row(self, state: Any) -> np.ndarray:
+        """The argument of `policy(state)` as a lane holds it."""
         array = np.asarray(state)
         if array.shape == (self.size,) and (array.dtype.kind == "i" or _finite_floats(array, self.dtype)):
             return array
@@ -205,6 +219,14 @@ def _vector(method: str, value: Any) -> np.ndarray:
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         raise SimulatorError(f"{method} must return a 1-D array of numbers, such as np.array([0]), not {value!r}.")
     return array
+
+
+class _Narrowed:
+    def __init__(self, mask: Any, marks: np.ndarray) -> None:
+        self.mask, self.marks = mask, marks
+
+    def allowed(self, state: np.ndarray, action: int) -> bool:
+        return bool(self.marks[action]) and bool(self.mask.allowed(state, action))
 
 
 class _Unmasked:

@@ -7,6 +7,7 @@ lanes only notes that, so it has no early exit and can vectorise. Those lanes th
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from distrcpi import watchdog
 from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.translate import translate
 
+calls_left_to_python = ContextVar("calls_left_to_python", default=0)
+"""By compiled code, in this thread."""
 _INTERLEAVE = 4  # vectors of lanes that overlap, to hide a step's latency
 
 
@@ -54,13 +57,13 @@ def try_lanes(method: Callable[[int], None], failed: np.ndarray, n: int) -> bool
 
 @intrinsic
 def _call_python(typing: Any, address: Any, n: Any) -> Any:
-    """`finish(n)` of the object at an address. Its exception passes through the compiled callers."""
+    """`take_over(n)` of the object at an address. Its exception passes through the compiled callers."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         python = context.get_python_api(builder)
         lock = python.gil_ensure()
         count = python.long_from_longlong(args[1])
-        result = python.call_method(builder.inttoptr(args[0], python.pyobj), "finish", (count,))
+        result = python.call_method(builder.inttoptr(args[0], python.pyobj), "take_over", (count,))
         python.decref(count)
         python.decref(result)
         python.gil_release(lock)
@@ -79,7 +82,6 @@ class Lanewise(ABC):
 
     def __init__(self, width: int) -> None:
         self.failed, self.address = np.zeros(width, np.bool_), id(self)
-        self.calls_in_python = 0
 
     @abstractmethod
     def lane(self, i: int) -> None:
@@ -94,6 +96,11 @@ class Lanewise(ABC):
             self.finish(n)
         return n
 
+    def take_over(self, n: int) -> None:
+        """What compiled code calls."""
+        calls_left_to_python.set(calls_left_to_python.get() + int(self.failed[:n].sum()))
+        self.finish(n)
+
     @compiled_as(_finish_from_compiled_code)
     def finish(self, n: int) -> None:
         """Run the marked lanes in Python."""
@@ -103,5 +110,4 @@ class Lanewise(ABC):
             except Exception:
                 with self.blame(i):
                     raise
-            self.calls_in_python += 1
             watchdog.feed()

@@ -60,7 +60,7 @@ class Routine:
 
     def __init__(self, obj: Any, code: "_Code | None" = None, packed: Packed | None = None, obstacle: str = "") -> None:
         self.compiled, self.obstacle = code is not None, obstacle
-        self.source, self._packed = obj, packed  # compiled code points into both
+        self._alive = obj, packed  # compiled code points into both
         if code is None or packed is None:
             self._function = obj.run
         else:

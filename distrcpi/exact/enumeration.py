@@ -1,15 +1,22 @@
 """A simulator as a table: every reachable state, under every action and every combination of draws."""
 
+import pickle
+import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from scipy import sparse
 
+from distrcpi.calls import editable, require_state
 from distrcpi.compiler import Constant
 from distrcpi.compiler.columns import scratch
-from distrcpi.errors import InputError, blame
+from distrcpi.errors import InputError, SimulatorError, blame
 from distrcpi.exact.outcomes import Odometer
 from distrcpi.model import Model
+from distrcpi.policies.rules import RandomRule
+from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
 MAX_STATES, MAX_TRANSITIONS, MAX_OUTCOMES = 5_000_000, 300_000_000, 10_000_000
@@ -21,10 +28,18 @@ _TURN_SECONDS, _TURN_OUTCOMES = 0.05, 10_000
 
 
 def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
+    """A trial comes first. Another follows from a sample of the states found, which episodes may seldom reach."""
     if model.dtype.kind != "i":
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
+    model = act_on(run_trial(model, [RandomRule()], Trial()), model)
+    mdp = _enumerate(model, max_states)
+    findings = run_trial(model, [RandomRule()], Trial(starts=np.asarray(mdp.states), horizon=1))
+    return _enumerate(act_on(findings, model), max_states) if findings.python_only else mdp
+
+
+def _enumerate(model: Model, max_states: int) -> TabularMDP:
     found = _Found(model.size, 2**12, 2**14, 2**16)
-    with blame(f"{model.name} cannot be solved exactly: it"):
+    with blame(f"{model.name} cannot be solved exactly: it"), _without_global_draws(model):
         found = _fill(_Starts, model, found, max_states)
         start = found.chance[: found.count[ENTRIES]].copy()
         start /= start.sum()
@@ -46,16 +61,36 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     return TabularMDP(*tables, states, range(model.n_actions), model.discount, model.average_reward, ends)  # type: ignore[arg-type]
 
 
+@contextmanager
+def _without_global_draws(model: Model) -> Iterator[None]:
+    """One such draw, however rare, would be taken for a certainty. Code that makes any does not compile."""
+    before = pickle.dumps((np.random.get_state(), random.getstate()))
+    yield
+    if not model.compiles and before != pickle.dumps((np.random.get_state(), random.getstate())):
+        raise SimulatorError(f"{model.name} draws from np.random or random. It must take all randomness from rng.")
+
+
 @np.errstate(over="ignore")  # hashes wrap, which Python would report
 def _fill(kind: "type[_Explorer]", model: Model, found: "_Found", max_states: int) -> "_Found":
-    """Run an explorer to its end, giving it more room whenever it needs that."""
-    status, turn = FULL, 1
+    """Run an explorer to its end, giving it more room whenever it needs that.
+
+    A row on which compiled code fails is begun again in Python, which gives the answer or the error.
+    """
+    status, turn, row_for_python = FULL, 1, -1
     while status != DONE:
         if status == FULL:
+            found.count[ENTRIES] = found.row_start[found.count[ROWS]]  # forget the unfinished call
             explorer = kind(model, found.with_room())
-            routine = model.bind(explorer)
+            routine = model.bind(explorer, plain=found.count[ROWS] == row_for_python)
         began = time.perf_counter()
-        status = routine.run(turn)
+        try:
+            status = routine.run(turn)
+        except Exception:
+            if not routine.compiled:
+                raise
+            status, turn, row_for_python = FULL, 1, found.count[ROWS]
+        if status == PAUSED and 0 <= row_for_python < found.count[ROWS]:
+            status, row_for_python = FULL, -1
         seconds = max(time.perf_counter() - began, 1e-9)
         turn = min(int(turn * _TURN_SECONDS / seconds) + 1, 2 * turn, _TURN_OUTCOMES)
         if explorer.outcomes[0] > MAX_OUTCOMES:
@@ -178,8 +213,9 @@ class _Starts(_Explorer):
     def run(self, n: int) -> int:
         self.found.reindex()
         for _ in range(n):
-            if not self.found.add(self.simulator.reset(self.rng), self.rng.probability(), 0):
-                self.found.count[ENTRIES] = 0
+            state = self.simulator.reset(self.rng)
+            require_state(state, self.found.size, True)
+            if not self.found.add(state, self.rng.probability(), 0):
                 return FULL
             self.outcomes[0] += 1
             if not self.rng.turn():
@@ -199,8 +235,6 @@ class _Steps(_Explorer):
             if self.mask.allowed(found.states[count[EXPLORED]], int(count[NEXT_ACTION])):
                 n += self.outcomes[0]
                 status = self.explore(n)
-                if status == FULL:
-                    count[ENTRIES] = found.row_start[count[ROWS]]
                 if status != DONE:
                     return status
                 n -= self.outcomes[0]
@@ -225,7 +259,7 @@ class _Steps(_Explorer):
         while more and outcomes < until:
             for i in range(found.size):
                 state[i] = found.states[source, i]
-            reward, done = self.simulator.step(state, action, rng)
+            reward, done = self.simulator.step(editable(state), action, rng)
             chance = rng.probability()
             if done:
                 ending += chance

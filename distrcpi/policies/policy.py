@@ -36,10 +36,20 @@ class Policy:
         lanes = self.model.lanes(self.rule.width)
         return lanes, self.rule.bind(self.model, lanes)
 
+    @cached_property
+    def _narrowed(self) -> tuple[np.ndarray, Routine]:
+        """Marks for the actions, and the routine that keeps to them."""
+        marks = np.ones(self.model.n_actions, bool)
+        return marks, self.rule.bind(self.model.narrowed(marks), self._bound[0])
+
     def __call__(self, state: Any, mask: Any = None) -> Any:
-        """`mask` is for a Gymnasium environment whose observations do not include theirs."""
-        row, (lanes, act) = self.model.row(state, mask), self._bound
+        """`mask` marks the actions that may be taken. Those that the model bars stay barred."""
+        row = self.model.row(state)
         with self._lock:
+            lanes, act = self._bound
+            if mask is not None:
+                marks, act = self._narrowed
+                marks[:] = self.model.as_mask(mask)
             lanes.states[:, 0] = row
             self._act(lanes, act, 1)
             return self.model.present(int(lanes.action[0]))
@@ -58,8 +68,9 @@ class Policy:
 
     def indices(self, rows: np.ndarray) -> np.ndarray:
         """The action numbers for states as lanes hold them."""
-        (lanes, act), actions = self._bound, np.empty(len(rows), np.int64)
+        actions = np.empty(len(rows), np.int64)
         with self._lock:
+            lanes, act = self._bound
             for part in lanes.batches(rows):
                 self._act(lanes, act, part.stop - part.start)
                 actions[part] = lanes.action[: part.stop - part.start]

@@ -14,6 +14,7 @@ import numpy as np
 
 from distrcpi import watchdog
 from distrcpi.calls import editable
+from distrcpi.compiler.lanewise import calls_left_to_python
 from distrcpi.errors import SimulatorError, blame, situation
 from distrcpi.lanes import WIDTH
 from distrcpi.model import Model
@@ -95,7 +96,7 @@ def _walks(model: Model, python: Model, rules: Sequence[Rule], trial: Trial) -> 
     rng, taken = generator("trial"), list[tuple]()
     policies, anything = [Policy(python, rule, rng) for rule in rules], Policy(python, RandomRule(), rng)
     if trial.starts is not None:
-        for start in trial.starts[rng.permutation(len(trial.starts))]:
+        for start in trial.starts[rng.choice(len(trial.starts), min(len(trial.starts), trial.steps), replace=False)]:
             taken += _walk(policies[0], start, min(trial.horizon, _LONGEST_WALK), rng, first=anything)
             if len(taken) >= trial.steps:
                 break
@@ -165,8 +166,8 @@ def _require_read_only(model: Model, steps: _Steps) -> None:
                 raise SimulatorError(f"{model.name}.{method} changed the state {state}. Only step may.")
 
 
-def _stepped(model: Model, steps: _Steps) -> tuple[np.ndarray, float]:
-    """The outcomes of taking the steps again, and the share of them that ran in Python."""
+def _stepped(model: Model, steps: _Steps) -> np.ndarray:
+    """The outcomes of taking the steps again."""
     lanes, outcomes = model.lanes(WIDTH), np.empty(steps.outcomes.shape)
     stepper = model.stepper(lanes)
     for part in lanes.batches(steps.states):
@@ -174,12 +175,12 @@ def _stepped(model: Model, steps: _Steps) -> tuple[np.ndarray, float]:
         lanes.action[:n], lanes.noise[:n] = steps.actions[part], steps.keys[part]
         stepper.run(n)
         outcomes[part] = np.vstack([lanes.states, lanes.reward, lanes.done]).T[:n]
-    return outcomes, stepper.source.calls_in_python / len(outcomes)
+    return outcomes
 
 
 def _answers(model: Model, rules: Sequence[Rule], steps: _Steps) -> Iterator[tuple[str, np.ndarray]]:
     """What each of the user's functions gives on the steps."""
-    yield "step", _stepped(model, steps)[0]
+    yield "step", _stepped(model, steps)
     yield "reset", model.draw(0, 0, _DRAWS)
     if defines(model.simulator, "sample_state"):
         yield "sample_state", model.draw(0, 0, _DRAWS, spread=True)
@@ -194,15 +195,17 @@ def _answers(model: Model, rules: Sequence[Rule], steps: _Steps) -> Iterator[tup
 
 
 def _disagreement(model: Model, rules: Sequence[Rule], steps: _Steps, expected: dict[str, np.ndarray]) -> str:
+    calls_left_to_python.set(0)
     try:
         for method, answers in _answers(model, rules, steps):
             if not np.allclose(answers, expected[method], rtol=1e-9, atol=1e-9, equal_nan=True):
                 return f"{_title(model, method)} gives other results when compiled."
+            if (share := calls_left_to_python.get() / len(steps.states)) > _MOST_IN_PYTHON:
+                return (
+                    f"{_title(model, method)} does what only Python can in {share:.0%} of steps, such as taking an "
+                    "integer to a negative power or past 64 bits, dividing by zero, or storing a fraction as an integer."
+                )
+            calls_left_to_python.set(0)
     except SimulatorError as error:
         return f"Only when it is compiled: {error}"
-    if model.compiles and (share := _stepped(model, steps)[1]) > _MOST_IN_PYTHON:
-        return (
-            f"{share:.0%} of the calls of {model.name}.step do what only Python can, such as taking an integer to a "
-            "negative power or past 64 bits, dividing by zero, or cutting off a fraction in an array of integers."
-        )
     return ""

@@ -71,9 +71,9 @@ class TableModel(Model):
             return f"action number {action} is named {mdp.actions[action]!r}"
         return None
 
-    def row(self, state: Any, mask: Any = None) -> np.ndarray:
+    def row(self, state: Any) -> np.ndarray:
         self._require_numbers(state)
-        row = super().row(state, mask)
+        row = super().row(state)
         self._require_state(row[0])
         return row
 

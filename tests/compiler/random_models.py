@@ -59,9 +59,9 @@ COMPOUNDS = {
         math.ceil(F); int(B); I + B; I * B; (I if B else I); LIST[I % 6 - 1]; A[I % 7 - 5]; GRID[I % 3][I % 4];
         A.sum(); A.max(); np.min(A); np.argmax(W); W.argmin(); A.prod(); np.count_nonzero(W); (W > N).sum(); sum(A);
         max(A); len(A[I % 6 - 3 :]); divmod(I, I)[1]; np.sign(I); np.abs(I); np.maximum(I, I); np.clip(I, I, I);
-        np.searchsorted(np.sort(V), N); sum([I, I]); max([I, I]); math.gcd(I, I); int(BYTES[I % 4]); (I or I); (I and I);
-        sum([k * I for k in range(3)]); len([I] * (I % 3) + [I]); sorted([I, I, I])[1]; np.argsort(W)[0]; pow(I, 3);
-        np.mod(I, I); np.power(I, I % 4 - 1); np.int64(F); np.unique(A)[-1]; np.bincount(A % 3)[0]
+        np.searchsorted(np.sort(V), N); sum([I, I]); max([I, I]); math.gcd(I, I); int(BYTES[I % 4]); (I or I);
+        (I and I); sum([k * I for k in range(3)]); len([I] * (I % 3) + [I]); sorted([I, I, I])[1]; np.argsort(W)[0];
+        pow(I, 3); np.mod(I, I); np.power(I, I % 4 - 1); np.int64(F); np.unique(A)[-1]; np.bincount(A % 3)[0]
         | B + B; B - B; -B; ~B; B * B + B; BYTES[I % 4] - I; len(LIST + LIST); (LIST * 2)[5]; round(I, -1); LIST[B]""",
     "F": """F + N; N - F; F * N; N / N; F // N; F % N; N % F; -F; abs(F); F ** 2; F ** 3; F ** (I % 9 - 4); N ** 0.5;
         2.0 ** N; math.sqrt(N); math.log(N); math.exp(N); np.sqrt(N); np.log(N); np.exp(N); math.sin(N); np.cos(N);
@@ -83,13 +83,14 @@ COMPOUNDS = {
         np.minimum(V, W); np.clip(W, F, F); np.where(W > N, V, N); np.cumsum(V); np.sort(V); np.round(V); np.floor(V);
         A.astype(float); np.array([F, N, N, N]); np.linspace(N, N, 4); np.roll(V, 1); V[A % 4]""",
 }
-STATEMENTS = """j = I; y = N; y += N; j += I; j -= B; j *= I; y /= N; j //= I; i, j = j, i; r += N; r += N; r -= F; r = N;
+STATEMENTS = """
+    j = I; y = N; y += N; j += I; j -= B; j *= I; y /= N; j //= I; i, j = j, i; r += N; r += N; r -= F; r = N;
     s[1 + I % 5] = E; s[-(I % 4) - 1] += E; s[1:] = Z; s[2:] = s[1:-1]; s[1:-1] = s[2:]; s[2:] += s[1:-1]; s[1:] += Z;
     s[1:] -= s[:0:-1]; s[1:] = s[:0:-1]; s[1:] *= E; s[1], s[2] = s[2], s[1]; s[1:3] = E, E; s[1 : I % 6] = E;
-    s[1:][W > N] = E; s[1 + A % 4] = s[1:]; s[1 + A % 4] += Z; s[1:] = np.roll(s[1:], 1); s[1:] //= E; s[1:] += Z[:I % 4];
-    s[3] = N; s[1:] = W; late = N; r += late; return r, B; assert B; kept = s[1:]$kept[0] = E; kept = A.copy()$kept[1] = N$r += kept[1];
-    items = [I, I]$items.append(I)$r += items[I % 4]; items = [F]$items[0] = N$r += items.pop(); r += self.move(s, E);
-    r += ((s[1:] + 1) * self.move(s, E)).sum()
+    s[1:][W > N] = E; s[1 + A % 4] = s[1:]; s[1 + A % 4] += Z; s[1:] = np.roll(s[1:], 1); s[1:] //= E;
+    s[1:] += Z[:I % 4]; s[3] = N; s[1:] = W; late = N; r += late; return r, B; assert B; kept = s[1:]$kept[0] = E;
+    kept = A.copy()$kept[1] = N$r += kept[1]; items = [I, I]$items.append(I)$r += items[I % 4];
+    items = [F]$items[0] = N$r += items.pop(); r += self.move(s, E); r += ((s[1:] + 1) * self.move(s, E)).sum()
     | items = [I, I]$items[0] = N$r += items[0]; s[1:] *= N; s[1:].fill(N); s[1:] /= N"""
 CONDITIONS = ["B", "B", f"s[0] == {STEPS - 5}", f"s[0] > {STEPS - 8}", "rng.random() < 0.1", "s[0] % 7 == 3"]
 

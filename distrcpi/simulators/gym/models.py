@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -157,7 +158,7 @@ class EnvModel(Model):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"loaded": np.empty(0, object), "living": {}}
 
-    @property
+    @cached_property
     def mask(self) -> Any:
         return _MaskInRow(self.n_features) if self.masked else super().mask
 
@@ -193,7 +194,10 @@ class EnvModel(Model):
             raise InputError("An environment cannot restart from an observation. Take states from sample_states.")
         return np.fromiter(states, object, len(states))
 
-    def row(self, state: Any, mask: Any = None) -> np.ndarray:
+    def as_mask(self, mask: Any) -> np.ndarray:
+        return self.simulator.actions.mask(mask)
+
+    def row(self, state: Any) -> np.ndarray:
         row = np.ones(self.size)
         if isinstance(state, Snapshot):
             row[:-1] = state.row
@@ -204,9 +208,8 @@ class EnvModel(Model):
                 raise ValueError(f"it must have {self.n_features} finite numbers")
         except (ValueError, TypeError, IndexError, KeyError) as error:
             raise InputError(f"{state!r} is not an observation of {self.name}: {error}") from None
-        mask = state["action_mask"] if self.simulator.mask_from == "observation" else mask
-        if mask is not None and self.masked:
-            row[self.n_features : -1] = self.simulator.actions.mask(mask)
+        if self.simulator.mask_from == "observation":
+            row[self.n_features : -1] = self.as_mask(state["action_mask"])
         return row
 
     def rows(self, states: Any) -> np.ndarray:
