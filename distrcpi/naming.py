@@ -12,6 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from distrcpi.errors import InputError, blame, unknown
+from distrcpi.modelfiles import load_file
 
 
 def literal(text: str) -> Any:
@@ -67,15 +68,19 @@ def _like(key: str, value: Any, default: Any) -> Any:
         raise InputError(f"{key} must be a number, not {value!r}.")
     if type(default) is float and type(value) is int:
         return float(value)
-    if type(default) is tuple and isinstance(value, list):
+    if not (isinstance(default, tuple) and isinstance(value, list)):
+        return value
+    if not hasattr(default, "_fields"):
         return tuple(value)
-    return value
+    if len(value) != len(default):
+        raise InputError(f"{key} needs a value for each of {', '.join(default._fields)}, not {value!r}.")
+    return type(default)(*(_like(key, item, usual) for item, usual in zip(value, default, strict=True)))
 
 
 def load(path: str) -> Callable[..., Any]:
     """The object that `file.py:name` or `module:name` refers to."""
     where, _, name = path.rpartition(":")
-    module = _load_file(Path(where)) if where.endswith(".py") else _import(where)
+    module = load_file(Path(where)) if where.endswith(".py") else _import(where)
     if not hasattr(module, name):
         raise unknown(f"name in {where}", name, (key for key, value in vars(module).items() if inspect.isclass(value)))
     return getattr(module, name)
@@ -86,18 +91,3 @@ def _import(name: str) -> ModuleType:
         sys.path.append("")
     with blame(f"Importing {name}"):
         return importlib.import_module(name)
-
-
-def _load_file(path: Path) -> ModuleType:
-    """Run a file afresh, from its text: bytecode caches miss an edit made within a second."""
-    if not path.is_file():
-        raise unknown("file", str(path), (str(other) for other in path.parent.glob("*.py")))
-    folder = str(path.resolve().parent)
-    if folder not in sys.path:
-        sys.path.append(folder)  # for its helper files; last, so that a `queue.py` hides nothing
-    module = ModuleType(f"distrcpi_file_{re.sub(r'[^0-9A-Za-z]', '_', path.stem)}")
-    module.__file__ = str(path.resolve())
-    sys.modules[module.__name__] = module
-    with blame(f"Loading {path}"):
-        exec(compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
-    return module

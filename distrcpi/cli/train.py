@@ -62,6 +62,7 @@ def _default_folder(simulator: object, settings: dict) -> Path:
 
     from distrcpi.identity import fingerprint
     from distrcpi.simulators.describing import describe
+    from distrcpi.storage.files import NUMERICS
 
     name = re.sub(r"[^\w.-]+", "-", describe(simulator)["name"])
-    return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), settings])[:6]}"
+    return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), settings, NUMERICS])[:6]}"

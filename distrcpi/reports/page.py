@@ -11,9 +11,14 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from distrcpi.errors import InputError
 from distrcpi.storage.files import replacing
 
 _LOOK = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+_OPENING = (
+    '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>'
+)
+"""With the style, it tells our pages from others', so a change to either leaves older reports unrecognised."""
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 img { max-width: 100% } div { overflow-x: auto } h2 { margin-top: 2rem }
@@ -56,14 +61,25 @@ class Page:
         self.text(caption)
 
     def write(self) -> Path:
-        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        head += f"<title>{escape(self.title)}</title>"
-        html = f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style><h1>{escape(self.title)}</h1>'
-        self._folder.mkdir(exist_ok=True)
-        for name, content in (self._images | {"index.html": "\n".join([html, *self._parts]).encode()}).items():
+        title, index = escape(self.title), self._folder / "index.html"
+        head = f"{_OPENING}{title}</title><style>{_STYLE}</style><h1>{title}</h1>"
+        files = {index.name: "\n".join([head, *self._parts]).encode()} | self._images
+        try:
+            taken = [name for name in files if (self._folder / name).exists()]
+            if taken and not _is_our_page(index):
+                raise InputError(f"{self._folder / taken[0]} is not part of a distrcpi report. Move it away first.")
+            self._folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to {self._folder}: {error.strerror}.") from error
+        for name, content in files.items():
             with replacing(self._folder / name) as file:
                 file.write(content)
-        return self._folder / "index.html"
+        return index
+
+
+def _is_our_page(path: Path) -> bool:
+    content = path.read_bytes() if path.is_file() else b""
+    return content.startswith(_OPENING.encode()) and _STYLE.encode() in content
 
 
 def brief(value: Any) -> str:

@@ -4,7 +4,9 @@ import dataclasses
 import hashlib
 from typing import Any
 
-from distrcpi.identity import fingerprint
+import numpy as np
+
+from distrcpi.identity import data_digest
 from distrcpi.simulators.loading import SIMULATORS
 from distrcpi.simulators.table import TableSimulator
 
@@ -15,18 +17,28 @@ def describe(simulator: Any) -> dict[str, Any]:
         return simulator.origin
     if isinstance(simulator, TableSimulator) and simulator.mdp.title:
         return {"name": simulator.mdp.title, "parameters": {}, "changed": [], "built_in": True}
+    if hasattr(type(simulator), "from_transitions"):  # a table, whose arrays are its content and not parameters
+        objective = {"discount": simulator.discount, "average_reward": simulator.average_reward}
+        return {"name": simulator.title or "TabularMDP", "parameters": objective, "changed": [], "built_in": False}
     kind = type(simulator)
     names = [name for name, path in SIMULATORS.items() if path == f"{kind.__module__}:{kind.__name__}"]
     fields = dataclasses.fields(simulator) if dataclasses.is_dataclass(simulator) else ()
     parameters = {field.name: getattr(simulator, field.name) for field in fields if field.init}
-    changed = [f.name for f in fields if f.init and fingerprint(f.default) != fingerprint(parameters[f.name])]
-    changed = [name for name in changed if _is_literal(parameters[name])]
+    literals = [field for field in fields if field.init and _is_literal(parameters[field.name], field.default)]
+    changed = [field.name for field in literals if repr(field.default) != repr(parameters[field.name])]
     return {
         "name": names[0] if names else kind.__name__,
         "parameters": parameters,
         "changed": changed,
         "built_in": bool(names),
     }
+
+
+def unstored_parameters(simulator: Any) -> dict[str, str]:
+    """A digest of each parameter that cannot be rebuilt from JSON, such as an array or a nested dataclass."""
+    about = describe(simulator)
+    others = {name: value for name, value in about["parameters"].items() if name not in about["changed"]}
+    return {name: data_digest(value) for name, value in others.items() if not _is_literal(value, value)}
 
 
 def numbering(simulator: Any) -> str | None:
@@ -37,7 +49,10 @@ def numbering(simulator: Any) -> str | None:
     return hashlib.sha256(repr([list(x) for x in names]).encode()).hexdigest()[:24]
 
 
-def _is_literal(value: Any) -> bool:
+def _is_literal(value: object, default: object = None) -> bool:
+    """Whether the value can be stored as JSON and set again. A named tuple takes its type from the default."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value) is type(default) and all(map(_is_literal, value, default))  # type: ignore[call-overload]
     if isinstance(value, list | tuple):
         return all(map(_is_literal, value))
-    return value is None or isinstance(value, int | float | str)
+    return value is None or isinstance(value, int | float | str | np.number | np.bool_)

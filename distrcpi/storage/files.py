@@ -1,29 +1,39 @@
 """Writes that happen whole or not at all, and folders that one driver holds at a time."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from distrcpi.errors import InputError, unknown
-from distrcpi.identity import fingerprint
+from distrcpi.errors import InputError
+from distrcpi.identity import data_digest
+
+if TYPE_CHECKING:
+    from filelock import SoftFileLease
 
 FORMAT = 1
 """The layout of run and sweep folders."""
 NUMERICS = 2
 """Raised whenever the same settings would give other numbers."""
+LEASE = 10.0
+"""The seconds of silence after which the driver that holds a folder counts as dead."""
+
+_leases: dict[Path, "SoftFileLease"] = {}
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write under a hidden name, which readers of a dataset skip, and rename when it is all on disk."""
+    _require_still_held(path)
     temporary = path.with_name(f".{path.name}.part")
+    temporary.unlink(missing_ok=True)  # a link of that name would be written through
     try:
-        with temporary.open("wb") as file:
+        with temporary.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -33,14 +43,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def plain(value: Any) -> Any:
-    """A value as it reads back from JSON."""
-    return json.loads(json.dumps(value, default=_simplify))
+    """A value as it reads back from JSON. A large array or another object is only named."""
+    return json.loads(json.dumps(value, default=_simplify, skipkeys=True))
 
 
 def _simplify(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.size <= 100 else f"array of shape {value.shape}, {fingerprint(value)[:8]}"
+        return value.tolist() if value.size <= 100 else f"array of shape {value.shape}, {_array_digest(value)[:8]}"
     return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _array_digest(array: np.ndarray | np.generic) -> str:
+    """Stored parameters are compared by this, so its every byte is part of the format."""
+    if array.dtype.hasobject:
+        return data_digest(array)
+    header = f"{array.dtype.str!r};'tuple';" + "".join(f"{length};" for length in array.shape) + ")"
+    return hashlib.sha256(header.encode() + array.tobytes() + b")").hexdigest()
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -49,26 +67,19 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    try:
+    with reading(path):
         return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
 
 
-def read_manifest(path: Path, kind: str) -> dict[str, Any]:
-    """The file that marks a folder as a run or a sweep."""
-    if not path.is_file():
-        near = sorted(
-            str(other.parent)
-            for other in (*path.parent.glob(f"*/{path.name}"), *path.parent.parent.glob(f"*/{path.name}"))
-        )
-        raise unknown(f"{kind} folder", str(path.parent), near)
-    manifest = read_json(path)
-    if manifest.get("format", FORMAT + 1) > FORMAT:
-        raise InputError(
-            f"{path.parent} has format {manifest.get('format')}; this release reads {FORMAT}. Upgrade distrcpi."
-        )
-    return manifest
+@contextmanager
+def reading(path: Path, cure: str = "") -> Iterator[None]:
+    """Whatever goes wrong in decoding a stored file is reported as damage to it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). {cure}".strip()) from error
 
 
 def write_table(path: Path, table: Any) -> None:
@@ -80,17 +91,35 @@ def write_table(path: Path, table: Any) -> None:
 
 @contextmanager
 def holding(folder: Path, manifest: str) -> Iterator[None]:
-    """Create and lock a folder, which must be empty unless it has the manifest. The lock dies with the process."""
-    from filelock import FileLock, Timeout
+    """Create and lock a folder, which must be empty unless it has the manifest.
+
+    The lock is a lease, since shared file systems often lack `flock`. That of a killed driver is taken over at once on
+    its own host, and from another when it has run out.
+    """
+    from filelock import SoftFileLease, Timeout
 
     if not (folder / manifest).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
+    lease = SoftFileLease(folder / ".lease", lease_duration=LEASE, heartbeat_interval=LEASE / 10)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
+        held = lease.acquire(timeout=1.2 * LEASE)
     except Timeout:
         raise InputError(f"Another process is working in {folder}. Wait for it, or choose another folder.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    with lock:
-        yield
+    with held:
+        _leases[folder] = lease
+        try:
+            yield
+        finally:
+            del _leases[folder]
+
+
+def _require_still_held(path: Path) -> None:
+    """A driver that was suspended for longer than its lease must not write beside its successor."""
+    for folder in _leases.keys() & path.parents:
+        lease = _leases[folder]
+        owner = lease.owner
+        if not os.path.exists(lease.lock_file) or (owner and owner.token != lease.token):
+            raise InputError(f"Another process took over {folder} while this one was paused, so this one stops.")

@@ -1,6 +1,6 @@
 """A sweep's results: one Parquet dataset, with a row for each cell.
 
-    sweep.json           format, versions, and the fingerprints of the user's code
+    sweep.json           format, numerics, versions, and the fingerprints of the user's code
     results/*.parquet    the rows, a thousand to a file, all with one schema
     superseded/          rows made by code that has since been edited, and damaged files
 
@@ -18,7 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from distrcpi.errors import InputError
-from distrcpi.storage.files import read_manifest, write_table
+from distrcpi.storage.files import write_table
+from distrcpi.storage.manifests import read_manifest
 
 MANIFEST = "sweep.json"
 OUTCOMES = {
@@ -31,18 +32,25 @@ OUTCOMES = {
     "worker_pid": pa.int64(),
     "time_seconds": pa.float64(),
 }
+_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), type(None): pa.null()}
+"""Of the columns that hold settings."""
+_DAMAGE = (pa.ArrowException, OSError, UnicodeError)
 _ROWS_A_FILE = 1000
 _log = logging.getLogger("distrcpi")
 
 
+def read_sweep_manifest(folder: Path) -> dict[str, Any]:
+    return read_manifest(folder / MANIFEST, "sweep", {"code": {"*": str}, "models?": {"*": {"*": str}}})
+
+
 def load_results(folder: str | os.PathLike) -> pa.Table:
     """A sweep's finished and failed cells, a row each, sorted by their settings. It may still be running."""
-    read_manifest(Path(folder) / MANIFEST, "sweep")
+    read_sweep_manifest(Path(folder))
     tables = []
     for path in _parts(Path(folder)):
         try:
             tables.append(_read(path))
-        except (pa.ArrowException, OSError) as error:
+        except _DAMAGE as error:
             raise InputError(f"{path} is damaged ({error}). Run the sweep again to redo its cells.") from error
     return tidy(tables)
 
@@ -59,9 +67,8 @@ def schema_for(values: dict[str, list[Any]], earlier: list[pa.Schema]) -> pa.Sch
     kinds: dict[str, set[pa.DataType]] = {}
     for field in (field for schema in earlier for field in schema if field.name not in OUTCOMES):
         kinds.setdefault(field.name, set()).add(field.type)
-    by_type = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), type(None): pa.null()}
     for name, column in values.items():
-        kinds.setdefault(name, set()).update(by_type[type(value)] for value in column)
+        kinds.setdefault(name, set()).update(_TYPES[type(value)] for value in column)
     return pa.schema({name: _widest(found - {pa.null()}) for name, found in kinds.items()} | OUTCOMES)
 
 
@@ -94,7 +101,21 @@ def _parts(folder: Path) -> list[Path]:
 
 def _read(path: Path) -> pa.Table:
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        return file.read(use_threads=False)
+        table = file.read(use_threads=False)
+    if not _has_our_columns(table.schema):
+        raise pa.ArrowInvalid("its columns are not those of a sweep")
+    return table
+
+
+def _has_our_columns(schema: pa.Schema) -> bool:
+    types = dict(zip(schema.names, schema.types, strict=True))
+    if len(types) < len(schema) or not {"simulator", "cell", "slot", "status", "curve", "error"} <= types.keys():
+        return False
+    return all(kind == OUTCOMES[name] if name in OUTCOMES else kind in _TYPES.values() for name, kind in types.items())
+
+
+def has_rows(folder: Path) -> bool:
+    return bool(_parts(folder))
 
 
 def finished_cells(folder: Path) -> set[str]:
@@ -103,7 +124,7 @@ def finished_cells(folder: Path) -> set[str]:
     for path in _parts(folder):
         try:
             table = _read(path)
-        except (pa.ArrowException, OSError):
+        except _DAMAGE:
             continue
         done.update(
             table["cell"].filter(pa.array([s == "ok" for s in table["status"].to_pylist()], pa.bool_())).to_pylist()
@@ -124,7 +145,7 @@ class Dataset:
     def _schema_of(self, path: Path) -> pa.Schema | None:
         try:
             return _read(path).schema
-        except (pa.ArrowException, OSError):
+        except _DAMAGE:
             _log.warning("%s is damaged. Its cells will be run again.", path)
             path.replace(self._aside(path))
             return None

@@ -9,12 +9,13 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distrcpi.errors import InputError, one_of, real, unknown, whole
-from distrcpi.identity import fingerprint
+from distrcpi.identity import file_digest, fingerprint, identify
 from distrcpi.naming import load
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
@@ -78,7 +79,11 @@ class Grid:
         if (size := math.prod(map(len, [*axes.values(), *parameters.values()]))) > MAX_CELLS:
             raise InputError(f"This grid has {size:,} cells, past the limit of {MAX_CELLS:,}.")
         self.code: dict[str, str] = {}
-        """The fingerprint of each named piece of code."""
+        """The fingerprint of each named piece of code, whatever its parameters."""
+        self.models: dict[str, dict[str, str]] = {}
+        """For each simulator, its fingerprint under each set of parameters."""
+        self.obstacles: dict[str, str] = {}
+        """The pieces of code in which an edit could go unseen, and why."""
         self.axes = {"simulator": self._simulators(axes.pop("simulator"), parameters, base)}
         self.axes |= {
             name: _distinct([self._choice(name, value, base) for value in axis]) for name, axis in axes.items()
@@ -86,17 +91,27 @@ class Grid:
 
     def _simulators(self, specs: list[Any], parameters: dict[str, list[Any]], base: Path) -> list[Choice]:
         found = []
-        for spec in specs:
+        for position, spec in enumerate(specs, 1):
             source = resolve_class(_beside(spec, base))
             for values in itertools.product(*parameters.values()):
                 chosen = dict(zip(parameters, values, strict=True))
                 simulator = load_simulator(source, chosen)
                 about = describe(simulator)
                 name = spec if isinstance(spec, str) else about["name"]
+                if name == "TabularMDP" and len(specs) > 1:
+                    name = f"table {position}"
                 shown = {"simulator": name} | {_column(k): _shown(v) for k, v in (chosen | about["parameters"]).items()}
-                found.append(Choice(simulator, shown, fingerprint(simulator)))
-                self.code[f"simulator {name}"] = fingerprint(type(simulator))
+                code = self._fingerprint(f"simulator {name}", simulator)
+                found.append(Choice(simulator, shown, code))
+                self.models.setdefault(f"simulator {name}", {})[_digest(json.dumps(shown, sort_keys=True))] = code
+            self.code[f"simulator {name}"] = _source_fingerprint(source, simulator)
         return _distinct(found)
+
+    def _fingerprint(self, name: str, value: object) -> str:
+        identity = identify(value)
+        if identity.obstacle:
+            self.obstacles[name] = identity.obstacle
+        return identity.digest
 
     def _choice(self, name: str, value: Any, base: Path) -> Choice:
         if value is None:
@@ -105,7 +120,7 @@ class Grid:
         if name not in PARTS:
             return Choice(checked, checked)
         shown = value if isinstance(value, str) else getattr(value, "__name__", None) or title_of(value)
-        code = fingerprint(checked)
+        code = self._fingerprint(f"{name} {shown}", checked)
         if self.code.setdefault(f"{name} {shown}", code) != code:
             raise InputError(f"Two values of {name} are both called {shown}. Give them different names.")
         return Choice(checked, shown, code)
@@ -129,6 +144,15 @@ class Grid:
         shown = [choice.shown for choice in self.axes["simulator"]]
         values = {name: [row.get(name) for row in shown] for name in dict.fromkeys(itertools.chain(*shown))}
         return values | {name: [choice.shown for choice in self.axes[name]] for name in SETTINGS}
+
+
+def _source_fingerprint(source: object, simulator: object) -> str:
+    """Of what makes the simulator from its parameters: a table's file, a function or a class."""
+    if isinstance(source, str | os.PathLike) and str(source).lower().endswith(TABLE_SUFFIXES):
+        return file_digest(Path(source))
+    if isinstance(source, FunctionType):
+        return fingerprint(source)
+    return fingerprint(type(getattr(simulator, "unwrapped", simulator)))
 
 
 def _cell(number: int, choices: dict[str, Choice]) -> Cell:

@@ -1,5 +1,6 @@
 """`sweep`: run the cells of a grid that are missing or failed."""
 
+import logging
 import os
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,9 +12,20 @@ import pyarrow as pa
 from distrcpi.errors import InputError
 from distrcpi.executors import open_executor
 from distrcpi.executors.host import versions
-from distrcpi.storage.files import FORMAT, holding, read_manifest, write_json
+from distrcpi.storage.files import FORMAT, NUMERICS, holding, write_json
+from distrcpi.storage.manifests import require_same_numerics
 from distrcpi.sweeps.cells import planned_rollouts, run_cell
-from distrcpi.sweeps.dataset import MANIFEST, Dataset, as_table, finished_cells, load_results, schema_for, tidy
+from distrcpi.sweeps.dataset import (
+    MANIFEST,
+    Dataset,
+    as_table,
+    finished_cells,
+    has_rows,
+    load_results,
+    read_sweep_manifest,
+    schema_for,
+    tidy,
+)
 from distrcpi.sweeps.grid import PARTS, Grid
 
 Progress = Callable[[int, int], Any]
@@ -65,16 +77,14 @@ def run_into(folder: Path, grid: Grid, where: dict[str, Any], progress: Progress
 
 def _reconcile(folder: Path, grid: Grid) -> tuple[Dataset, Sequence[int]]:
     """Set aside the rows of edited code, forget failures that are to be tried again, and list what is missing."""
-    manifest = {"format": FORMAT, "code": grid.code, "versions": versions()}
-    if not (folder / MANIFEST).exists():
-        write_json(folder / MANIFEST, manifest)
-    known = read_manifest(folder / MANIFEST, "sweep")["code"]
-    edited = {name for name, code in grid.code.items() if known.get(name, code) != code}
+    known = _resumable_manifest(folder, grid)
+    write_json(folder / MANIFEST, _manifest(known["code"], known["models"]))
+    edited = _edited(grid, known)
     wanted, done = {cell.slot: (cell.number, cell.id) for cell in grid}, set[str]()
 
     def verdict(row: dict[str, Any]) -> str:
         if row["slot"] not in wanted:
-            return "aside" if any(f"{part} {row[part]}" in edited for part in ("simulator", *PARTS)) else "keep"
+            return "aside" if any(f"{part} {row.get(part)}" in edited for part in ("simulator", *PARTS)) else "keep"
         if row["status"] != "ok" or row["cell"] in done:
             return "drop"
         if row["cell"] != wanted[row["slot"]][1]:
@@ -84,8 +94,39 @@ def _reconcile(folder: Path, grid: Grid) -> tuple[Dataset, Sequence[int]]:
 
     dataset = Dataset(folder, grid.column_values())
     dataset.sift(verdict)
-    write_json(folder / MANIFEST, manifest | {"code": known | grid.code})
+    models = {name: codes for name, codes in known["models"].items() if name not in edited}
+    models |= {name: models.get(name, {}) | codes for name, codes in grid.models.items()}
+    write_json(folder / MANIFEST, _manifest(known["code"] | grid.code, models))
     return dataset, array("q", (number for number, cell in wanted.values() if cell not in done))
+
+
+def _manifest(code: dict[str, str], models: dict[str, dict[str, str]]) -> dict[str, Any]:
+    return {"format": FORMAT, "numerics": NUMERICS, "code": code, "models": models, "versions": versions()}
+
+
+def _resumable_manifest(folder: Path, grid: Grid) -> dict[str, Any]:
+    """What the folder knows of the code behind its rows. It is refused if they cannot be checked against the grid."""
+    known = _manifest({}, {})
+    stored = read_sweep_manifest(folder) if (folder / MANIFEST).exists() else None
+    if stored and has_rows(folder):
+        require_same_numerics(folder, stored.get("numerics"))
+        known |= stored
+    for name, obstacle in grid.obstacles.items():
+        cause = f"the {name} {obstacle}, so an edit to it could go unseen"
+        if name in known["code"]:
+            raise InputError(f"{folder} cannot be resumed: {cause}. Change that, or choose a new folder.")
+        logging.getLogger("distrcpi").warning("This sweep will be stored, but cannot be resumed: %s.", cause)
+    return known
+
+
+def _edited(grid: Grid, known: dict[str, Any]) -> set[str]:
+    """A simulator that has changed under one set of parameters counts as edited under all."""
+
+    def changed(now: dict[str, str], before: dict[str, str]) -> set[str]:
+        return {key for key, code in now.items() if before.get(key, code) != code}
+
+    models = {name for name, codes in grid.models.items() if changed(codes, known["models"].get(name, {}))}
+    return changed(grid.code, known["code"]) | models
 
 
 def _rows(grid: Grid, numbers: Sequence[int], where: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -100,6 +141,7 @@ def _rows(grid: Grid, numbers: Sequence[int], where: dict[str, Any]) -> Iterator
 
 def dry_run(grid: Grid, folder: Path) -> dict[str, Any]:
     """The cells to run and their cost in rollouts. Nothing is run or written."""
+    _resumable_manifest(folder, grid)
     done = finished_cells(folder)
     costs = [_cost(grid, cell.number) for cell in grid if cell.id not in done]
     known = [cost for cost in costs if cost is not None]

@@ -6,30 +6,33 @@ result.json          the closing summary
 iterations/001/      policy.npz, q.parquet, evidence.npz and, written last, record.json
 """
 
-import hashlib
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from distrcpi.errors import InputError
-from distrcpi.executors.host import versions
+from distrcpi.identity import file_digest
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.saved import load_rule
-from distrcpi.simulators.describing import describe, numbering
 from distrcpi.storage import records
-from distrcpi.storage.files import FORMAT, read_json, read_manifest, write_json, write_table
+from distrcpi.storage.estimators import trust_in
+from distrcpi.storage.files import read_json, reading, write_json, write_table
+from distrcpi.storage.manifests import misfit
 from distrcpi.training.estimates import QEstimates
+from distrcpi.training.manifest import MANIFEST, manifest_of, read_run_manifest, require_same_run, warn_if_unresumable
 from distrcpi.training.settings import Settings
 
-MANIFEST = "settings.json"
+RESULT = "result.json"
+_ITERATION_FILES = {"q.parquet", "evidence.npz", "policy.npz"}
 REUSED = 3
 """How many iterations back evidence may be used again."""
 WORTHWHILE = 1e-3
 """A smaller relative gain is a stall."""
+_REDO = "Run the training command again to redo it."
 _log = logging.getLogger("distrcpi")
 
 
@@ -107,14 +110,16 @@ class RunFolder(Journal):
     def __init__(self, path: Path, settings: Settings) -> None:
         super().__init__(settings.start)
         self.path, estimator = path, getattr(settings.learner, "estimator", None)
-        self._trusts = (lambda name: False) if estimator is None else records.trust_in(estimator)
-        stored = read_manifest(path / MANIFEST, "run") if (path / MANIFEST).exists() else None
-        if stored and ((path / "result.json").exists() or len(list(path.glob("iterations/*"))) > 1):
-            _require_same(path, stored["settings"], settings.identity())
+        self._trusts = (lambda name: False) if estimator is None else trust_in(estimator)
+        stored = read_run_manifest(path) if (path / MANIFEST).exists() else None
+        asked = manifest_of(settings)
+        if stored and ((path / RESULT).exists() or _last_recorded(path) > 0):
+            require_same_run(path, stored, asked)
         else:  # new, or left by an attempt that failed before it learned anything
+            warn_if_unresumable(asked)
             (folder_of(path, 0) / "record.json").unlink(missing_ok=True)
-            write_json(path / MANIFEST, _manifest(settings))
-        self.records = read_records(path)
+            write_json(path / MANIFEST, asked)
+        self.records = _sound_records(path)
 
     def rule(self, iteration: int) -> Rule:
         if iteration not in self._rules:
@@ -143,71 +148,77 @@ class RunFolder(Journal):
     def _commit(self, record: Record, files: list[str]) -> None:
         folder = folder_of(self.path, record.iteration)
         folder.mkdir(parents=True, exist_ok=True)
-        (self.path / "result.json").unlink(missing_ok=True)
-        write_json(folder / "record.json", {"record": asdict(record), "files": {f: _digest(folder / f) for f in files}})
+        (self.path / RESULT).unlink(missing_ok=True)
+        write_json(
+            folder / "record.json", {"record": asdict(record), "files": {f: file_digest(folder / f) for f in files}}
+        )
         write_table(self.path / "history.parquet", history_table(self.records))
 
     def finish(self, summary: dict[str, Any]) -> None:
         if summary["iterations"] == len(self.records) - 1:  # else the folder holds a longer run, which stays
             write_table(self.path / "history.parquet", history_table(self.records))
-            write_json(self.path / "result.json", summary)
+            write_json(self.path / RESULT, summary)
 
 
 def folder_of(run: Path, iteration: int) -> Path:
     return run / "iterations" / f"{iteration:03}"
 
 
-def read_records(run: Path, *, verify: bool = True) -> list[Record]:
-    """The finished iterations, up to the first that is damaged."""
+def read_records(run: Path) -> list[Record]:
+    """Every iteration that has finished. One that has gone missing is refused, since it may have been the best."""
+    return [_read_entry(run, iteration)[0] for iteration in range(_iterations_finished(run))]
+
+
+def _iterations_finished(run: Path) -> int:
+    """Counting the start. The summary and the history also tell of a last one whose folder has been removed."""
+    count = _last_recorded(run) + 1
+    if (run / RESULT).exists():
+        with reading(run / RESULT, _REDO):
+            return max(count, int(read_json(run / RESULT)["iterations"]) + 1)
+    if (run / "history.parquet").exists():
+        import pyarrow.parquet as pq
+
+        with reading(run / "history.parquet", _REDO):
+            return max(count, pq.read_metadata(run / "history.parquet").num_rows)
+    return count
+
+
+def _last_recorded(run: Path) -> int:
+    names = [path.parent.name for path in run.glob("iterations/*/record.json")]
+    return max((int(name) for name in names if name.isdecimal()), default=-1)
+
+
+def _sound_records(run: Path) -> list[Record]:
+    """The finished iterations, up to the first that is missing or damaged."""
     found: list[Record] = []
-    while (path := folder_of(run, len(found)) / "record.json").exists():
+    for iteration in range(_last_recorded(run) + 1):
         try:
-            entry = read_json(path)
-            for name, digest in entry["files"].items() if verify else ():
-                if not path.with_name(name).exists() or _digest(path.with_name(name)) != digest:
-                    raise InputError(f"{path.with_name(name)} is damaged")
+            record, digests = _read_entry(run, iteration)
+            for name, digest in digests.items():
+                path = folder_of(run, iteration) / name
+                if not path.is_file() or file_digest(path) != digest:
+                    raise InputError(f"{path} is damaged.")
         except InputError as error:
-            if not verify:
-                raise
-            _log.warning("%s. Redoing the run from iteration %d.", error, len(found))
+            _log.warning("%s Redoing the run from iteration %d.", str(error).removesuffix(f" {_REDO}"), iteration)
             break
-        found.append(Record(**entry["record"]))
+        found.append(record)
     return found
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _manifest(settings: Settings) -> dict[str, Any]:
-    model = settings.model
-    names = ("n_actions", "size", "n_features", "masked", "has_features", "unit", "average_reward")
-    shape = {name: getattr(model, name) for name in names}
-    shape |= {"dtype": model.dtype.name, "numbering": numbering(model.simulator)}
-    return {
-        "format": FORMAT,
-        "settings": settings.identity(),
-        "simulator": describe(model.simulator) | shape,
-        "versions": versions(),
-    }
-
-
-def _require_same(path: Path, stored: dict[str, Any], asked: dict[str, Any]) -> None:
-    def shown(value: Any) -> str:
-        return "the default" if value is None else str(value)
-
-    keys = [key for key in stored | asked if key != "code" and stored.get(key) != asked.get(key)]
-    changes = [f"{key} was {shown(stored.get(key))} and is now {shown(asked.get(key))}" for key in keys]
-    changes = changes or [
-        f"the code or data of the {part} has changed"
-        for part in asked["code"]
-        if stored["code"][part] != asked["code"][part]
-    ]
-    if keys == ["budget_is_ceiling"]:
-        changes = ["with a budget, a run that was begun without iterations cannot go on with them, nor the reverse"]
-    if changes:
-        raise InputError(f"{path} holds another run: {'; '.join(changes)}. Choose a new folder, or the old settings.")
+def _read_entry(run: Path, iteration: int) -> tuple[Record, dict[str, str]]:
+    """An iteration's record, and the digests of its files."""
+    path = folder_of(run, iteration) / "record.json"
+    if not path.exists():
+        raise InputError(f"{path} is missing, although iteration {iteration} had finished. {_REDO}")
+    entry, so_far = read_json(path), range(iteration + 1)
+    columns: dict[str, Any] = {f"{f.name}?": int | float if f.type in (int, float) else f.type for f in fields(Record)}
+    columns |= {"iteration": [iteration], "best": so_far, "current": so_far}
+    with reading(path, _REDO):
+        if wrong := misfit(entry, {"record": columns, "files": {"*": str}}):
+            raise ValueError(f"{wrong} is missing or wrong")
+        if not entry["files"].keys() <= _ITERATION_FILES:
+            raise ValueError("it lists a file that no iteration has")
+        return Record(**entry["record"]), entry["files"]
 
 
 def _q_table(q: QEstimates) -> Any:

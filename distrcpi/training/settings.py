@@ -10,7 +10,7 @@ import numpy as np
 from distrcpi.allocators import Allocator, as_allocator
 from distrcpi.allocators.auto import Auto
 from distrcpi.errors import InputError, flag, one_of, real, whole
-from distrcpi.identity import fingerprint
+from distrcpi.identity import Identity, identify
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
 from distrcpi.learning.learner import Learner
@@ -21,7 +21,7 @@ from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
 from distrcpi.simulator import defines
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.table import TableSimulator
-from distrcpi.storage.files import NUMERICS, plain
+from distrcpi.storage.files import NUMERICS
 from distrcpi.training.candidates import columns_of
 from distrcpi.training.estimates import require_size
 
@@ -59,19 +59,24 @@ class Settings:
         """Whether the given sizes are kept for when the default ones have stopped helping."""
         return isinstance(self.allocator, Auto) and self.iterations is None and self.budget is not None
 
-    def identity(self) -> dict[str, Any]:
-        """All that decides a run's numbers, apart from how many iterations it has."""
-        model, simulator = self.model, describe(self.model.simulator)
+    def shown(self) -> dict[str, Any]:
+        """With `identities`, all that decides a run's numbers, apart from how many iterations it has."""
+        simulator = describe(self.model.simulator)
         scalars = ("states", "sampling", "budget", "budget_is_ceiling", "horizon", "paired", "textbook", "seed")
-        parts = {"allocator": self.allocator, "labels": self.labels, "learner": self.learner}
-        code = parts | {"simulator": model.simulator, "policy": self.start, "states": self.given_states}
-        return plain(
-            {"simulator": simulator["name"], "policy": self.start_name, "discount": model.discount}
+        return (
+            {"simulator": simulator["name"], "policy": self.start_name, "discount": self.model.discount}
             | {f"set.{name}": value for name, value in simulator["parameters"].items()}
-            | {name: title_of(part) for name, part in parts.items()}
+            | {name: title_of(getattr(self, name)) for name in ("allocator", "labels", "learner")}
             | {name: getattr(self, name) for name in scalars}
-            | {"numerics": NUMERICS, "code": {name: fingerprint(part) for name, part in code.items()}}
+            | {"numerics": NUMERICS}
         )
+
+    def identities(self) -> dict[str, Identity]:
+        """Of the settings that may hold the user's code or data."""
+        parts = {"allocator": self.allocator, "labels": self.labels, "learner": self.learner}
+        policy = getattr(self.start, "function", None) or self.start
+        others = {"simulator": self.model.simulator, "policy": policy, "states": self.given_states}
+        return {name: identify(part) for name, part in (parts | others).items()}
 
 
 def title_of(part: Any) -> str:

@@ -1,0 +1,86 @@
+"""Pickle an object along with the user's code that it reaches, which workers may not be able to import."""
+
+import functools
+import io
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from distrcpi.errors import InputError
+from distrcpi.identity.walk import Walk
+from distrcpi.installed import is_installed
+
+
+def pack(obj: object) -> bytes:
+    """`pickle.loads` gives the object back, and makes importable the modules that its functions import."""
+    data = io.BytesIO()
+    pickler = _Pickler(data)
+    try:
+        pickler.dump(_Parcel(obj, _imported_by(obj)))
+    except Exception as error:
+        raise InputError(
+            f"The model or policy cannot be sent to workers ({error}). Fix that, or use workers=1."
+        ) from error
+    finally:
+        for module in pickler.registered:
+            cloudpickle.unregister_pickle_by_value(module)
+    return data.getvalue()
+
+
+def _imported_by(obj: object) -> dict[str, ModuleType]:
+    modules: dict[str, ModuleType] = {}
+    for module in filter(_is_shipped, Walk(obj).imported):
+        if modules.setdefault(module.__name__, module).__file__ != module.__file__:
+            raise ValueError(f"functions import two different modules named {module.__name__}; rename one")
+    return modules
+
+
+def _is_shipped(module: ModuleType) -> bool:
+    """An extension module cannot travel, and cloudpickle always sends what the script itself defines."""
+    is_python = (getattr(module, "__file__", None) or ".py").endswith((".py", ".pyc"))
+    return is_python and module.__name__ != "__main__" and not is_installed(module.__name__)
+
+
+class _Parcel:
+    def __init__(self, obj: object, modules: dict[str, ModuleType]) -> None:
+        self.obj, self.modules = obj, modules
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (self.obj, self.modules)
+
+
+def _unpack(obj: object, modules: dict[str, ModuleType]) -> object:
+    sys.modules.update(modules)
+    return obj
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Sends each of the user's modules that it meets by value."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.registered: list[ModuleType] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, ModuleType):
+            self._register(obj.__name__)
+        elif isinstance(obj, FunctionType | type):
+            self._register(obj.__module__)
+        elif isinstance(obj, functools._lru_cache_wrapper) and not is_installed(obj.__module__):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())  # pickle would send only its name
+        elif isinstance(obj, functools.cached_property):
+            return type(obj), (obj.func,), {"attrname": obj.attrname}  # without the lock that it has in Python 3.11
+        return super().reducer_override(obj)
+
+    def _register(self, name: str) -> None:
+        module = sys.modules.get(name)
+        if module and _is_shipped(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            self.registered.append(module)
+
+
+def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> Callable[..., object]:
+    return functools.lru_cache(**parameters)(function)

@@ -1,0 +1,104 @@
+"""Identify a value together with the user's code and data behind it, so that old and new results never mix."""
+
+import ast
+import functools
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from distrcpi.identity.bytecode import names_in, references
+from distrcpi.identity.compiled import Fingerprint
+from distrcpi.identity.datafiles import data_files, reads_files
+from distrcpi.identity.walk import Walk
+from distrcpi.installed import is_framework, is_installed, package_of
+
+__all__ = [
+    "Fingerprint",
+    "Identity",
+    "data_digest",
+    "file_digest",
+    "fingerprint",
+    "identify",
+    "is_framework",
+    "is_installed",
+    "names_in",
+    "package_of",
+    "references",
+]
+
+
+@dataclass(frozen=True)
+class Identity:
+    values: str
+    """A digest of the data and bytecode that were reached."""
+    files: dict[str, str]
+    """A digest of the user's modules and data files, by name."""
+    obstacle: str = ""
+    """Why an edit could go unseen, if it could. Stored results must not be reused then."""
+
+    @property
+    def digest(self) -> str:
+        return _short(self.values, sorted(self.files.items()), self.obstacle)
+
+    def edited_files(self, earlier: "Identity") -> list[str]:
+        return sorted(name for name in self.files.keys() & earlier.files if self.files[name] != earlier.files[name])
+
+
+def identify(value: object) -> Identity:
+    """Fills the caches that the user's code relies on, and imports what it imports inside functions."""
+    walk = Walk(value)
+    data = data_files(walk.functions, walk.strings) if walk.functions else set()
+    obstacles = sorted(walk.obstacles)
+    if data:
+        for cache in walk.caches:
+            cache.cache_clear()  # it may hold an earlier version of a file
+    else:
+        obstacles += [
+            f"reads a file in {f.__qualname__} that it does not name" for f in walk.functions if reads_files(f)
+        ]
+    digests: dict[str, list[str]] = {}
+    for path in data.union(map(Path, walk.sources)):
+        digests.setdefault(path.name, []).append(_content_digest(path))
+    files = {name: _short(sorted(found)) for name, found in sorted(digests.items())}
+    return Identity(_short(walk.data, sorted(walk.members)), files, min(obstacles, default=""))
+
+
+def fingerprint(value: object) -> str:
+    """The digest of its identity. An equal one allows reuse only if `identify` finds no obstacle."""
+    return identify(value).digest
+
+
+def data_digest(value: object) -> str:
+    """Of what a value holds, whatever the code of its classes."""
+    return _short(Walk(value).data)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _content_digest(path: Path) -> str:
+    try:
+        return _source_digest(path.read_bytes()) if path.suffix == ".py" else file_digest(path)
+    except (OSError, SyntaxError):  # changed since it was loaded; what was loaded is among the values
+        return "unreadable"
+
+
+@functools.lru_cache(maxsize=256)
+def _source_digest(source: bytes) -> str:
+    return _short(ast.dump(_WithoutInert().visit(ast.parse(source))))
+
+
+class _WithoutInert(ast.NodeTransformer):
+    """Drops what importing a module does not run: docstrings, and the block for when it is the script."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
+        return node.orelse if ast.unparse(node.test) == "__name__ == '__main__'" else self.generic_visit(node)
+
+
+def _short(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

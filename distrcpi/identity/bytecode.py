@@ -1,0 +1,104 @@
+"""What a function's bytecode says: its digest, and the names, strings and imports in it."""
+
+import bisect
+import dis
+import functools
+import hashlib
+from contextlib import suppress
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+_PADDING = ("NOP", "EXTENDED_ARG")  # these come and go with the layout of the source
+
+
+class Import(NamedTuple):
+    """An import statement, as the arguments of `__import__`."""
+
+    name: str
+    fromlist: tuple[str, ...] | None
+    level: int
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _own_instructions(code: CodeType) -> list[dis.Instruction]:
+    return [op for op in dis.get_instructions(code) if op.opname not in _PADDING]
+
+
+@functools.cache
+def instructions(code: CodeType) -> tuple[dis.Instruction, ...]:
+    """Those of the code, and then those of the code nested in it."""
+    return (*_own_instructions(code), *(op for inner in _nested(code) for op in instructions(inner)))
+
+
+@functools.cache
+def names_in(code: CodeType) -> frozenset[str]:
+    """Every global and attribute name that the code uses."""
+    return frozenset(code.co_names).union(*map(names_in, _nested(code)))
+
+
+@functools.cache
+def globals_in(code: CodeType) -> tuple[str, ...]:
+    return tuple(sorted({op.argval for op in instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")}))
+
+
+@functools.cache
+def strings_in(code: CodeType) -> tuple[str, ...]:
+    """The string constants, in the order in which they are written."""
+    constants = [op.argval for op in instructions(code) if op.opcode in dis.hasconst]
+    groups = [sorted(each, key=repr) if isinstance(each, frozenset) else each for each in constants]
+    items = [item for group in groups for item in (group if isinstance(group, tuple | list) else [group])]
+    return tuple(item for item in items if isinstance(item, str))
+
+
+def imports_in(code: CodeType) -> list[Import]:
+    ops = instructions(code)
+    return [
+        Import(op.argval, fromlist=ops[i - 1].argval, level=ops[i - 2].argval)
+        for i, op in enumerate(ops)
+        if op.opname == "IMPORT_NAME"
+    ]
+
+
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    """The global variables that a function reads, by name."""
+    scope = function.__globals__
+    return {name: scope[name] for name in globals_in(function.__code__) if name in scope}
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            found[name] = cell.cell_contents
+    return found
+
+
+def references(function: FunctionType) -> dict[str, Any]:
+    """The global and enclosing variables that a function reads, by name."""
+    return globals_of(function) | closure_of(function)
+
+
+@functools.cache
+def code_digest(code: CodeType) -> bytes:
+    """Comments, docstrings, line numbers and file names do not count."""
+    ops = _own_instructions(code)
+    offsets = [op.offset for op in ops]
+
+    def argument(op: dis.Instruction) -> object:
+        if op.opcode in dis.hasjrel:
+            return bisect.bisect_left(offsets, op.argval)
+        if op.opcode in dis.hasconst:
+            return _constant(code.co_consts[op.arg or 0])
+        return op.argval
+
+    parameters = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
+    return hashlib.sha256(repr(([(op.opname, argument(op)) for op in ops], parameters)).encode()).digest()
+
+
+def _constant(value: object) -> object:
+    if isinstance(value, CodeType):
+        return code_digest(value)
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value

@@ -1,0 +1,83 @@
+"""Find the data files that code may open while it runs, from the strings in and around it."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from types import FunctionType, ModuleType
+
+from distrcpi.identity.bytecode import globals_of, instructions, names_in, strings_in
+
+_READERS = re.compile(
+    r"loadtxt|genfromtxt|fromfile|memmap|loadmat|load_npz|load_workbook|urlopen"
+    r"|read_(text|bytes|csv|table|parquet|feather|excel|json|pickle|hdf|sql)"
+)
+_WRITING_MODES = {"w", "wb", "a", "ab", "x", "xb"}
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}$")
+_PLACEHOLDER = re.compile(r"\{[^}]*\}|%\d*[sd]")
+
+
+def reads_files(function: FunctionType) -> bool:
+    """`load` and `open` are everyday names in models, so they count only as in `np.load(...)` and `open(...)`."""
+    code, known = function.__code__, globals_of(function)
+    if any(map(_READERS.fullmatch, names_in(code))):
+        return True
+    opened = 0
+    for before, op in pairwise(instructions(code)):
+        is_builtin = op.opname == "LOAD_GLOBAL" and op.argval not in known
+        is_of_module = before.opname == "LOAD_GLOBAL" and isinstance(known.get(before.argval), ModuleType)
+        if (is_builtin or is_of_module) and op.argval in ("open", "load"):
+            opened += 1
+    return opened > sum(text in _WRITING_MODES for text in strings_in(code))
+
+
+def _only_writes(function: FunctionType) -> bool:
+    code = function.__code__
+    return "open" in names_in(code) and not _WRITING_MODES.isdisjoint(strings_in(code)) and not reads_files(function)
+
+
+def data_files(functions: Collection[FunctionType], strings: Iterable[str]) -> set[Path]:
+    """The files that the functions' constants, or the other `strings`, name or could be completed to name."""
+    constants = [strings_in(function.__code__) for function in functions if not _only_writes(function)]
+    names = {os.path.expanduser(name) for name in set(strings).union(*constants) if name and "\0" not in name}
+    folders = _folders(functions, names)
+    found = _named(names, folders)
+    if any(map(reads_files, functions)):
+        for texts in constants:
+            for before, text in pairwise(("", *texts)):
+                if _EXTENSION.search(text) and not _named([text], folders):
+                    found |= _matching(f"{before}*{text}", folders) or _matching(f"*{text}", folders)
+                    found |= _matching(text, folders)
+    return {path for path in found if path.suffix != ".py"}
+
+
+def _folders(functions: Iterable[FunctionType], names: set[str]) -> set[str]:
+    """Where a relative name may start: here, beside the code, or in a folder that is itself named."""
+    files = {function.__globals__.get("__file__") for function in functions}
+    folders = {os.getcwd(), *(str(Path(file).absolute().parent) for file in files if file)}
+    for _ in range(3):  # as in "data" / "raw" / "2020"
+        folders |= {os.path.normpath(path) for path in _joined(folders, names - {"/"}) if os.path.isdir(path)}
+    return folders
+
+
+def _named(names: Collection[str], folders: set[str]) -> set[Path]:
+    return {Path(path).resolve() for path in _joined(folders, names) if os.path.isfile(path)}
+
+
+def _joined(folders: set[str], names: Collection[str]) -> set[str]:
+    """The paths that may exist. Listing a folder costs less than asking about each of a model's strings."""
+    paths = {name for name in names if os.path.isabs(name)}
+    for folder in folders:
+        with suppress(OSError):
+            entries = {".", "..", *map(str.lower, os.listdir(folder))}
+            paths |= {os.path.join(folder, name) for name in names if name.lower().partition("/")[0] in entries}
+    return paths
+
+
+def _matching(template: str, folders: set[str]) -> set[Path]:
+    """The files that fit a name with gaps, such as `demand_{}.csv`."""
+    pattern = _PLACEHOLDER.sub("*", template).removeprefix("/") if "\0" not in template else ""
+    return {path for folder in folders for path in _named(glob.glob(pattern, root_dir=folder), {folder})}
