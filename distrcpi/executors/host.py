@@ -1,39 +1,18 @@
-"""The worker's side, the same in a local process and in a Ray actor; and how objects travel to it."""
+"""The worker's side, the same in a local process and in a Ray actor."""
 
 import importlib.metadata
 import logging
 import pickle
-import sys
 from collections.abc import Callable
 from typing import Any
-
-import cloudpickle
 
 from distrcpi import watchdog
 from distrcpi.errors import InputError
 from distrcpi.executors.base import attempt
-from distrcpi.identity import Fingerprint
 
 KEPT = 4
 """How many shared objects a worker holds."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-
-
-def pack(obj: Any) -> bytes:
-    """Pickle an object along with the user's code that it reaches, which workers may not be able to import."""
-    names = Fingerprint().add(obj).modules - {"__main__"} - cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in names if name in sys.modules and name.partition(".")[0] != "distrcpi"]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(obj)
-    except Exception as error:
-        raise InputError(
-            f"The model or policy cannot be sent to workers ({error}). Fix that, or use workers=1."
-        ) from error
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 def versions() -> dict[str, str]:

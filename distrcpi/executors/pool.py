@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Protocol
 
 from distrcpi.errors import WorkerError
 from distrcpi.executors.base import Executor, Outcome, attempt
-from distrcpi.executors.host import keep_recent, pack, versions
+from distrcpi.executors.host import keep_recent, versions
+from distrcpi.executors.shipping import pack
 
 TRIES = 4
 HUNG_AFTER = 300.0

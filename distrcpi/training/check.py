@@ -14,7 +14,7 @@ import numpy as np
 from distrcpi import watchdog
 from distrcpi.errors import SimulatorError, blame, situation
 from distrcpi.executors.base import Executor, InProcess
-from distrcpi.executors.host import pack
+from distrcpi.executors.shipping import pack
 from distrcpi.lanes import WIDTH
 from distrcpi.model import Model
 from distrcpi.policies.policy import as_rule
