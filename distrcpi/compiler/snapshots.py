@@ -19,7 +19,8 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
 from distrcpi.compiler.tables import as_table, is_numeric_array
-from distrcpi.identity import is_framework, names_in, package_of, references
+from distrcpi.identity.bytecode import names_in, references
+from distrcpi.installed import is_framework, package_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 

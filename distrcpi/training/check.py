@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from distrcpi.executors.base import Executor, InProcess
-from distrcpi.executors.host import pack
+from distrcpi.executors.shipping import pack
 from distrcpi.model import Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import RandomRule, Rule
