@@ -15,7 +15,7 @@ from distrcpi.compiler import Routine, bind
 from distrcpi.errors import InputError, SimulatorError, blame, one_of, real, whole
 from distrcpi.lanes import WIDTH, Lanes
 from distrcpi.randomness import Rng, derive, key_of
-from distrcpi.simulator import UNITS, Simulator, defines
+from distrcpi.simulator import UNITS, Simulator, defines, sets
 
 MAX_ACTIONS = 1_000_000
 MAX_STATE_SIZE = 10_000
@@ -46,6 +46,7 @@ class Model:
         if discount is not None:
             self.discount = real("discount", discount, 0, 1)
             if self.discount < 1:
+                self.truncates = self.truncates and not self.average_reward  # where it was only a first length
                 self.average_reward, self.warm_up = False, 0
 
     def _read_settings(self) -> None:
@@ -58,6 +59,8 @@ class Model:
         self.average_reward = bool(setting("average_reward"))
         self.discount = 1.0 if self.average_reward else real("discount", setting("discount"), 0, 1)
         self.max_steps = whole("max_steps", setting("max_steps"), 1, MAX_STEPS)
+        self.truncates = sets(self.simulator, "max_steps")
+        """Whether `max_steps` is the user's, and so part of the objective."""
         self.warm_up = whole("warm_up", setting("warm_up"), 0, MAX_STEPS) if self.average_reward else 0
         self.unit = one_of("unit", setting("unit"), UNITS)
         self.masked = defines(self.simulator, "allowed")

@@ -32,11 +32,11 @@ class Simulator:
     discount = 0.99
     """1.0 asks for total reward."""
     max_steps = 1000
-    """The length of an evaluation episode."""
+    """If you set it, a score is that of so many steps. Under average reward it is only the first length to try."""
     average_reward = False
     """Optimise the long-run average reward per step. `discount` is then ignored."""
     warm_up = 100
-    """Under average reward, the steps before an evaluation episode starts to count."""
+    """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
     """What policies are scored and compared in: a key of `UNITS`."""
 
@@ -67,6 +67,13 @@ UNITS = {
     "steps to goal": Unit("steps", False),
     "steps survived": Unit("steps", True),
 }
+
+
+def sets(simulator: Any, name: str) -> bool:
+    """Whether the simulator has a value of its own for one of the settings, equal to the default or not."""
+    owners = [simulator, *(kind for kind in type(simulator).__mro__ if kind is not Simulator)]
+    is_declared = any(name in getattr(owner, "__dict__", ()) for owner in owners)
+    return is_declared or (hasattr(simulator, name) and not isinstance(simulator, Simulator))
 
 
 def defines(simulator: Any, method: str) -> bool:

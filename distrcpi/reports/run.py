@@ -11,7 +11,7 @@ from distrcpi.errors import InputError
 from distrcpi.learning.evidence import Evidence
 from distrcpi.reports.page import Page
 from distrcpi.storage import records
-from distrcpi.storage.files import read_json
+from distrcpi.storage.files import read_json, reading
 from distrcpi.training.evaluation import Score
 from distrcpi.training.journal import Record, folder_of
 from distrcpi.training.queries import sample_states
@@ -34,11 +34,13 @@ _HISTORY = (
 def describe_run(page: Page, run: StoredRun, simulator: Any) -> None:
     page.title, unit, best = f"Training on {run.about['name']}", run.about["unit"], run.records[-1].best
     if (run.path / "result.json").exists():
-        result = read_json(run.path / "result.json")
-        unit, (policy, start) = result["unit"], (Score(**result["scores"][name]) for name in ("policy", "start"))
-        page.text(
-            f"Iteration {best} scores {policy} ({unit}), against {start} for the starting policy, on fresh episodes."
-        )
+        with reading(run.path / "result.json"):
+            result = read_json(run.path / "result.json")
+            unit, reasons = str(result["unit"]), dict(result.get("unscored", {}))
+            policy, start = (str(Score(**result["scores"][name])) for name in ("policy", "start"))
+        page.text(f"On fresh episodes, in {unit}: iteration {best}, {policy}; the starting policy, {start}.")
+        for name, reason in reasons.items():
+            page.text(f"The {name} has no score: {reason}.")
     else:
         page.text(f"This run has not finished. Its best iteration so far is {best}.")
     page.heading("Learning curve")
@@ -65,7 +67,8 @@ def _curve(page: Page, history: list[Record], unit: str) -> None:
         "learning-curve", "Each iteration's score with its 95% interval; the star is the one kept.", len(views)
     ) as axes:
         for plot, shown in zip(axes, views, strict=True):
-            x, y, high = np.array([(r.iteration, r.score, r.score_high) for r in shown]).T
+            points = np.array([(r.iteration, r.score, r.score_high) for r in shown])
+            x, y, high = points[np.isfinite(points[:, 1])].T
             plot.errorbar(x, y, high - y, marker="o", capsize=3)
             plot.plot(x[x == history[-1].best], y[x == history[-1].best], "*", markersize=15, zorder=3)
             plot.set(xlabel="iteration", ylabel=unit)
@@ -114,10 +117,9 @@ def _scatter(plot: Any, points: np.ndarray, values: np.ndarray, name: str, axis:
 
 
 def _budget(page: Page, run: StoredRun, iteration: int) -> None:
-    q, evidence = (
-        pq.read_table(folder_of(run.path, iteration) / "q.parquet", columns=["action", "count"]),
-        _evidence(run, iteration),
-    )
+    path, evidence = folder_of(run.path, iteration) / "q.parquet", _evidence(run, iteration)
+    with reading(path):
+        q = pq.read_table(path, columns=["action", "count"])
     spent = evidence.count.sum(axis=1)
     gap = np.where(evidence.regret > 0, evidence.regret, np.inf).min(axis=1)
     caption = f"Iteration {iteration}'s rollouts: by state, by how close the call was, and by action."

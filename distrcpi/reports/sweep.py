@@ -79,8 +79,7 @@ def _scores(rows: Rows) -> dict[int, float]:
 
 
 def _summary(values: Iterable[float]) -> Score:
-    sample = np.array(list(values))
-    return Score.of(sample) if len(sample) > 1 else Score(sample[0], 0.0, sample[0], sample[0])
+    return Score.of(np.array(list(values)))
 
 
 def _label(names: list[str], values: tuple) -> str:
@@ -148,7 +147,7 @@ def _heat_map(plot: Any, rows: Rows, x: str, y: list[str], series: str, pair: tu
             if means.size <= 100:
                 text = f"{float(f'{gap.mean:.2g}'):g}{'*' if len(seeds) > 1 and gap.low * gap.high > 0 else ''}"
                 plot.text(j, i, text, ha="center", va="center", fontsize=9)
-    reach = 1.6 * np.abs(np.nan_to_num(means)).max() or 1
+    reach = 1.6 * np.abs(np.nan_to_num(means, posinf=0, neginf=0)).max() or 1
     plot.imshow(
         means,
         "RdBu" if rows[0]["higher_is_better"] else "RdBu_r",

@@ -1,5 +1,6 @@
 """Whole episodes from the simulator's start states: to score a policy, or to collect the states it visits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,30 @@ from distrcpi.errors import SimulatorError
 from distrcpi.model import Model
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import STEP, derive, key_of
-from distrcpi.rollouts.engine import Rollouts, engine_for
+from distrcpi.rollouts.engine import Engine, Rollouts, engine_for
 from distrcpi.simulator import UNITS
+
+PLAYED = np.dtype(
+    [
+        ("reward", float),  # discounted, total or per step, as the model's unit asks
+        ("steps", float),
+        ("ended", bool),
+        # Under average reward, the second half's reward per step less the first half's, and less that of a window in the
+        # warm-up. Otherwise `rise` is the reward after the first quarter of the longest length.
+        ("rise", float),
+        ("rise_since_warm_up", float),
+    ]
+)
+_NEGLIGIBLE = 1e-8  # a rise, relative to the rewards
+
+
+class Span(NamedTuple):
+    """The length of an episode."""
+
+    warm_up: int
+    steps: int
+    is_on_trial: bool = False
+    """Whether it might be too short, so that rises must be measured."""
 
 
 class Episodes(NamedTuple):
@@ -19,27 +42,63 @@ class Episodes(NamedTuple):
     first: int
     length: int
     discount: float
+    span: Span
     visits: int = 0
     """For `visit`: the states to take from each episode."""
 
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.first + np.arange(self.length)
+
     def rollouts(self, model: Model, horizon: int) -> Rollouts:
-        index = np.arange(self.length)
         starts = model.draw(key_of(self.key, "starts"), self.first, self.length)
-        return Rollouts(starts, index, derive(key_of(self.key, "noise"), self.first + index), horizon, self.discount)
+        noise = derive(key_of(self.key, "noise"), self.numbers)
+        return Rollouts(starts, np.arange(self.length), noise, horizon, self.discount)
 
 
 def play(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
-    """Rows of (reward, steps). The reward is discounted, total or per step, as the model's unit asks."""
-    engine, jobs = engine_for(model, rule), episodes.rollouts(model, model.max_steps)
+    """A row of `PLAYED` for each episode."""
+    engine, jobs = engine_for(model, rule), episodes.rollouts(model, episodes.span.steps)
+    if model.average_reward:
+        return _play_long_run(engine, jobs, episodes)
     if UNITS[model.unit].measure == "total":
         jobs = jobs._replace(discount=1.0)
-    if model.warm_up:
-        warm = engine.run(jobs._replace(horizon=model.warm_up), keep_states=True)
-        require_endless(model, warm.ended)
-        jobs = jobs._replace(states=warm.states, noise=_later(jobs.noise, model.warm_up))
-    returns, steps, ended, _ = engine.run(jobs)
-    require_endless(model, ended)
-    return np.column_stack([returns / steps if model.average_reward else returns, steps])
+    rows, quarter = np.zeros(episodes.length, PLAYED), episodes.span.steps // 4
+    rows["reward"], rows["steps"], rows["ended"], _ = engine.run(jobs)
+    if episodes.span.is_on_trial and (long := np.flatnonzero(rows["steps"] > quarter)).size:
+        early = engine.run(jobs._replace(origin=long, noise=jobs.noise[long], horizon=quarter)).returns
+        rows["rise"][long] = _without_rounding(rows["reward"][long] - early, early)
+    return rows
+
+
+def _play_long_run(engine: Engine, jobs: Rollouts, episodes: Episodes) -> np.ndarray:
+    """The warm-up has a start, a window whose reward is compared with the end's, and a longer rest.
+
+    A drift that is too small to see in the window has faded much further by the time that the rest is over. The start
+    and the rest are of random lengths, so that a model's cycles average out.
+    """
+    eighth, steps = math.ceil(episodes.span.warm_up / 8), episodes.span.steps
+    chance = derive(key_of(episodes.key, "warm-up"), episodes.numbers[:, None] * 2 + [0, 1]) / 2.0**64
+    start = eighth + (2 * eighth * chance[:, 0]).astype(np.int64)
+    rest = 5 * eighth + (4 * eighth * chance[:, 1]).astype(np.int64)
+    halves = (steps + 1) // 2, max(steps // 2, 1)
+    rates = []
+    for length in (start, 2 * eighth, rest, *halves):
+        leg = engine.run(jobs._replace(horizon=length), keep_states=True)
+        require_endless(engine.model, leg.ended)
+        rates.append(leg.returns / length)
+        jobs = jobs._replace(states=leg.states, noise=_later(jobs.noise, length))
+    at_start, in_window, _, first, second = rates
+    size = np.maximum(np.abs(at_start), np.abs(second))
+    rows = np.zeros(episodes.length, PLAYED)
+    rows["reward"], rows["steps"] = (halves[0] * first + halves[1] * second) / sum(halves), sum(halves)
+    rows["rise"] = _without_rounding(second - first, size)
+    rows["rise_since_warm_up"] = _without_rounding(second - in_window, size)
+    return rows
+
+
+def _without_rounding(rise: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(rise) > _NEGLIGIBLE * np.abs(size), rise, 0.0)
 
 
 def require_endless(model: Model, ended: np.ndarray) -> None:
@@ -53,7 +112,7 @@ def visit(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
     A first pass finds each episode's length, and a second replays it in legs that end at the chosen times.
     Every other time is drawn in proportion to its discount, as early states weigh more in the objective.
     """
-    engine, jobs = engine_for(model, rule), episodes.rollouts(model, model.warm_up + model.max_steps)
+    engine, jobs = engine_for(model, rule), episodes.rollouts(model, episodes.span.warm_up + episodes.span.steps)
     times = _times(episodes, engine.run(jobs).steps)
     states, now, found = jobs.states, np.zeros(episodes.length, np.int64), []
     for until in times.T:
@@ -67,7 +126,7 @@ def visit(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
 
 
 def _times(episodes: Episodes, lengths: np.ndarray) -> np.ndarray:
-    number = (episodes.first + np.arange(episodes.length))[:, None] * episodes.visits + np.arange(episodes.visits)
+    number = episodes.numbers[:, None] * episodes.visits + np.arange(episodes.visits)
     u, span, gamma = derive(key_of(episodes.key, "times"), number) / 2.0**64, lengths[:, None], episodes.discount
     times = u * span
     if 0 < gamma < 1:

@@ -203,7 +203,7 @@ def _disagreement(model: Model, rules: Sequence[Rule], steps: _Steps, expected: 
             if (share := calls_left_to_python.get() / len(steps.states)) > _MOST_IN_PYTHON:
                 return (
                     f"{_title(model, method)} does what only Python can in {share:.0%} of steps, such as taking an "
-                    "integer to a negative power or past 64 bits, dividing by zero, or storing a fraction as an integer."
+                    "integer to a negative power or past 64 bits, dividing by zero, or cutting off a fraction."
                 )
             calls_left_to_python.set(0)
     except SimulatorError as error:

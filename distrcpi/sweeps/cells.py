@@ -15,6 +15,7 @@ from distrcpi.rollouts.blocks import Recipe
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
 from distrcpi.training import pilot
+from distrcpi.training.arena import Count
 from distrcpi.training.candidates import columns_of
 from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
@@ -63,11 +64,12 @@ def run_cell(grid: Grid, number: int) -> dict[str, Any]:
     if values["measure"] == "labels":
         row = _labels(work, settings, values["truth"] or TRUTH)
     else:
-        row = _training(settings, values["episodes"] or pilot.default_episodes(work.model))
+        count = Count.exactly(values["episodes"]) if values["episodes"] else pilot.default_episodes(work.model)
+        row = _training(settings, count)
     return row | {"worker_host": socket.gethostname(), "worker_pid": os.getpid()}
 
 
-def _training(settings: Settings, episodes: int) -> dict[str, Any]:
+def _training(settings: Settings, episodes: Count) -> dict[str, Any]:
     result = run(settings, InProcess(), Journal(settings.start), episodes=episodes)
     summary = result.summary()
     row = {

@@ -10,7 +10,7 @@ from distrcpi.executors.shipping import pack
 from distrcpi.model import Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import RandomRule, Rule
-from distrcpi.rollouts.episodes import Episodes, play
+from distrcpi.rollouts.episodes import Episodes, Span, play
 from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.simulators.loading import as_model
 
@@ -56,11 +56,12 @@ def vetted(model: Model, executor: Executor, rules: Sequence[Rule], trial: Trial
 
 
 def _speed(model: Model, rule: Rule) -> float:
-    play(model, rule, Episodes(0, 0, 1, model.discount))
+    span = Span(2, min(model.max_steps, 1000))
+    play(model, rule, Episodes(0, 0, 1, model.discount, span))
     episodes = 2
     while True:
         start = time.perf_counter()
-        steps = (play(model, rule, Episodes(0, 0, episodes, model.discount))[:, 1] + model.warm_up).sum()
+        steps = play(model, rule, Episodes(0, 0, episodes, model.discount, span))["steps"].sum()
         if (seconds := time.perf_counter() - start) > 0.1:
             return steps / seconds
         episodes *= 4

@@ -38,7 +38,7 @@ class Dispatcher:
         def task(start: int, stop: int) -> Episodes:
             return batch._replace(first=batch.first + start, length=stop - start)
 
-        return np.concatenate(list(self._run(function, rule, np.arange(batch.length + 1), task, self.model.max_steps)))
+        return np.concatenate(list(self._run(function, rule, np.arange(batch.length + 1), task, batch.span.steps)))
 
     def _run(self, function: Any, rule: Rule, before: np.ndarray, task: Callable, steps: int) -> Iterator[np.ndarray]:
         """`before[i]` rollouts lie before the i-th place where the work may be cut."""

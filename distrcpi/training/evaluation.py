@@ -1,24 +1,19 @@
-"""Scores of policies on paired episodes, and deciding which of two is better."""
+"""Scores of policies on paired episodes."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distrcpi.model import Model
-from distrcpi.policies.rules import Rule
-from distrcpi.rollouts.episodes import Episodes, play
+from distrcpi.rollouts.episodes import Span
 from distrcpi.simulator import UNITS
-from distrcpi.training.dispatch import Dispatcher
-
-_CLEAR = 3.0  # standard errors at which a contest stops early
-_FINEST = 5e-5  # the smallest relative gain that it tries to make clear
 
 
 class Score(NamedTuple):
-    """A mean with its standard error and 95% interval."""
+    """A mean with its standard error and 95% interval. The mean is infinite or NaN where there is no score."""
 
     mean: float
     stderr: float
@@ -27,22 +22,59 @@ class Score(NamedTuple):
 
     @staticmethod
     def of(sample: np.ndarray) -> "Score":
+        """One number has no interval, so its error and limits are NaN."""
         from scipy.special import stdtrit
 
-        mean, stderr = float(sample.mean()), float(sample.std(ddof=1)) / math.sqrt(len(sample))
+        mean = float(sample.mean())
+        if not math.isfinite(mean):
+            return Score(mean, math.nan, mean, mean)
+        if len(sample) < 2:
+            return Score(mean, math.nan, math.nan, math.nan)
+        stderr = float(sample.std(ddof=1)) / math.sqrt(len(sample))
         margin = float(stdtrit(len(sample) - 1, 0.975)) * stderr
         return Score(mean, stderr, mean - margin, mean + margin)
 
+    @staticmethod
+    def of_difference(sample: np.ndarray, other: np.ndarray) -> "Score":
+        with np.errstate(invalid="ignore"):  # infinity less infinity
+            return Score.of(sample - other)
+
+    def times(self, sign: int) -> "Score":
+        return self if sign > 0 else Score(0.0 - self.mean, self.stderr, 0.0 - self.high, 0.0 - self.low)
+
     def __str__(self) -> str:
         margin = self.high - self.mean
-        digits = min(max(1 - math.floor(math.log10(margin)), 0), 9) if margin > 1e-12 * abs(self.mean) else None
-        return f"{self.mean:.6g} ± 0" if digits is None else f"{self.mean:.{digits}f} ± {margin:.{digits}f}"
+        if not math.isfinite(self.mean):
+            return "no score"
+        if math.isnan(margin):
+            return f"{self.mean:.6g}"
+        if margin <= 1e-12 * abs(self.mean):
+            return f"{self.mean:.6g} ± 0"
+        digits = min(max(1 - math.floor(math.log10(margin)), 0), 9)
+        return f"{self.mean:.{digits}f} ± {margin:.{digits}f}"
 
 
-def in_unit(model: Model, episodes: np.ndarray) -> np.ndarray:
-    """Rows of (reward, steps) as scores in the model's own unit."""
+class Sample(NamedTuple):
+    """The episodes that one policy played."""
+
+    episodes: np.ndarray
+    span: Span
+    drift: int = 0
+    """If they give no score: 1 if that would rise with longer episodes, and -1 if it would fall."""
+    reason: str = ""
+
+    @property
+    def length(self) -> float:
+        """The mean steps that an episode took to play."""
+        return self.span.warm_up + float(self.episodes["steps"].mean())
+
+
+def in_unit(model: Model, sample: Sample) -> np.ndarray:
+    """Each episode's score in the model's own unit."""
     unit = UNITS[model.unit]
-    return episodes[:, 1] if unit.measure == "steps" else episodes[:, 0] * unit.sign + 0.0
+    if sample.drift:
+        return np.full(len(sample.episodes), sample.drift * np.inf)
+    return sample.episodes["steps"].copy() if unit.measure == "steps" else sample.episodes["reward"] * unit.sign + 0.0
 
 
 def unit_name(model: Model) -> str:
@@ -62,12 +94,24 @@ class Evaluation(Mapping[str, Score]):
     returns: dict[str, Score]
     """The reward, whatever the unit."""
     steps: dict[str, Score]
+    unscored: dict[str, str] = field(default_factory=dict)
+    """Why a policy has no score, if it has none. Its mean is then infinite, in the direction that it was heading."""
+    cut_at: int | None = None
+    """The model's own `max_steps`, if it stopped any episode."""
 
     @staticmethod
-    def of(model: Model, played: dict[str, np.ndarray]) -> "Evaluation":
-        returns, steps = ({name: Score.of(rows[:, column]) for name, rows in played.items()} for column in (0, 1))
-        samples = {name: in_unit(model, rows) for name, rows in played.items()}
-        return Evaluation(unit_name(model), UNITS[model.unit].higher_is_better, samples, returns, steps)
+    def of(model: Model, played: dict[str, Sample]) -> "Evaluation":
+        all_ended = all(sample.episodes["ended"].all() for sample in played.values())
+        is_cut = model.truncates and not model.average_reward and not all_ended
+        return Evaluation(
+            unit_name(model),
+            UNITS[model.unit].higher_is_better,
+            samples={name: in_unit(model, sample) for name, sample in played.items()},
+            returns={name: Score.of(sample.episodes["reward"]) for name, sample in played.items()},
+            steps={name: Score.of(sample.episodes["steps"]) for name, sample in played.items()},
+            unscored={name: sample.reason for name, sample in played.items() if sample.drift},
+            cut_at=model.max_steps if is_cut else None,
+        )
 
     def __getitem__(self, name: str) -> Score:
         return Score.of(self.samples[name])
@@ -84,7 +128,7 @@ class Evaluation(Mapping[str, Score]):
 
     def difference(self, name: str, other: str) -> Score:
         """The first policy's score less the second's, episode by episode."""
-        return Score.of(self.samples[name] - self.samples[other])
+        return Score.of_difference(self.samples[name], self.samples[other])
 
     def to_dict(self) -> dict[str, Any]:
         first, *others = self
@@ -94,41 +138,17 @@ class Evaluation(Mapping[str, Score]):
             "episodes": self.episodes,
             "scores": {name: score._asdict() for name, score in self.items()},
             "differences": {f"{first} - {other}": self.difference(first, other)._asdict() for other in others},
+            "cut_at": self.cut_at,
+            "unscored": self.unscored,
         }
 
     def __repr__(self) -> str:
         first, *others = self
         rows = [*self.items(), *((f"{first} - {other}", self.difference(first, other)) for other in others)]
         title = f"{self.unit} ({'higher' if self.higher_is_better else 'lower'} is better), "
-        title += f"{self.episodes:,} paired episodes, 95% intervals"
-        return "\n".join([title, *(f"  {name:<{max(len(str(n)) for n, _ in rows)}}  {score}" for name, score in rows)])
-
-
-class Arena:
-    """One endless series of episodes. What a rule has played is remembered."""
-
-    def __init__(self, work: Dispatcher, key: int) -> None:
-        self.work, self._key = work, key
-        self._played: dict[Rule, np.ndarray] = {}
-
-    def play(self, rule: Rule, count: int) -> np.ndarray:
-        rows = self._played.get(rule, np.empty((0, 2)))
-        if len(rows) < count:
-            more = Episodes(self._key, len(rows), count - len(rows), self.work.model.discount)
-            rows = self._played[rule] = np.concatenate([rows, self.work.episodes(play, rule, more)])
-        return rows[:count]
-
-    def evaluate(self, rules: Mapping[str, Rule], count: int) -> Evaluation:
-        return Evaluation.of(self.work.model, {name: self.play(rule, count) for name, rule in rules.items()})
-
-    def contest(self, challenger: Rule, holder: Rule, least: int, steps: float) -> tuple[Score, int]:
-        """The challenger's gain, and the episodes used: doubling while the call is close and `steps` last."""
-        model, count = self.work.model, least
-        while True:
-            ours, theirs = self.play(challenger, count), self.play(holder, count)
-            gain = Score.of(UNITS[model.unit].sign * (in_unit(model, ours) - in_unit(model, theirs)))
-            measured = gain.stderr > 0 or count * _FINEST >= 1  # else a rare difference may yet show
-            finest = _FINEST * abs(in_unit(model, theirs).mean()) * measured
-            if max(abs(gain.mean), finest) > _CLEAR * gain.stderr or 2 * ours[:, 1].sum() > steps or count >= 2**20:
-                return gain, count
-            count *= 2
+        title += f"{self.episodes:,} paired episodes"
+        title += f" of at most {self.cut_at:,} steps, 95% intervals" if self.cut_at else ", 95% intervals"
+        width = max(len(str(name)) for name, _ in rows)
+        lines = [f"  {name:<{width}}  {score}" for name, score in rows]
+        reasons = [f"{name} has no score: {reason}." for name, reason in self.unscored.items()]
+        return "\n".join([title, *lines, *reasons])

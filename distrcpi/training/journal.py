@@ -7,6 +7,7 @@ iterations/001/      policy.npz, q.parquet, evidence.npz and, written last, reco
 """
 
 import logging
+import math
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -66,9 +67,13 @@ class Record:
     time_evaluate: float = 0.0
 
     @property
+    def worthwhile_gain(self) -> float:
+        return WORTHWHILE * abs(self.score) if math.isfinite(self.score) else 0.0
+
+    @property
     def setback(self) -> bool:
         """Whether the new policy was clearly worse than the best, which points to noisy labels."""
-        return -self.gain > max(3 * self.gain_stderr, WORTHWHILE * abs(self.score))
+        return -self.gain > max(3 * self.gain_stderr, self.worthwhile_gain)
 
 
 class Journal:

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.model import Model
+from distrcpi.policies import cache
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
+from distrcpi.training.arena import Count
 from distrcpi.training.candidates import choices, columns_of, has_many_actions
 from distrcpi.training.dispatch import Dispatcher
+from distrcpi.training.lengths import discount_horizon
 
 _SHORTEST = 10
 
@@ -35,13 +38,10 @@ def scale_of(model: Model) -> Scale:
 
 
 def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
-    """The steps after which the discount has fallen to `forgotten`."""
-    if model.discount == 1:
-        return model.max_steps
-    if model.discount == 0:
-        return 1
-    steps = math.ceil(math.log(forgotten) / math.log(model.discount))
-    return min(max(steps, 2 * _SHORTEST), max(10 * model.max_steps, 1000))
+    """The steps after which the discount has fallen to `forgotten`, within limits."""
+    if model.discount in (0, 1):
+        return model.max_steps if model.discount else 1
+    return int(np.clip(discount_horizon(model.discount, forgotten), 2 * _SHORTEST, max(10 * model.max_steps, 1000)))
 
 
 def episodic_horizon(model: Model, stalls: int) -> int:
@@ -49,12 +49,21 @@ def episodic_horizon(model: Model, stalls: int) -> int:
     return longest_horizon(model, 0.01 if model.compiles else max(0.37**2**stalls, 0.01))
 
 
-def episodes_for(steps: float, length: float) -> int:
-    return int(np.clip(steps / length, 20, 20_000))
+def step_weight(model: Model) -> float:
+    """How many ordinary steps one of this model's costs, where its state or its choice of action is very large."""
+    is_remembered = model.dtype.kind == "i" and model.size <= cache.MAX_SIZE
+    scans_actions = (model.masked or model.action_features is not None) and not is_remembered
+    return max(1.0, (model.size + model.n_features) / 100, model.n_actions / 500 if scans_actions else 0.0)
 
 
-def default_episodes(model: Model) -> int:
-    return max(episodes_for(scale_of(model).steps / 2, model.max_steps), 100)
+def episodes_for(model: Model, share: float, least: int = 20) -> Count:
+    """As many as this share of an iteration's steps pays for."""
+    weight = step_weight(model) if model.compiles else 1.0
+    return Count(least, 20_000, share * scale_of(model).steps / weight)
+
+
+def default_episodes(model: Model) -> Count:
+    return episodes_for(model, 1 / 2, least=100)
 
 
 def default_states(model: Model, steps: float, length: float) -> int:

@@ -17,10 +17,12 @@ from distrcpi.rollouts.blocks import Recipe
 from distrcpi.rollouts.trial import Trial
 from distrcpi.simulators.loading import as_model
 from distrcpi.training import pilot
+from distrcpi.training.arena import Arena, Count
 from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import QEstimates, RolloutSet
-from distrcpi.training.evaluation import Arena, Evaluation
+from distrcpi.training.evaluation import Evaluation
+from distrcpi.training.lengths import discount_horizon
 from distrcpi.training.settings import MAX_STATES
 from distrcpi.training.states import rollout_states
 
@@ -45,12 +47,13 @@ def estimate_q(
     """Estimate the value of taking each action in each of `states`, and following `policy` after it.
 
     `states` may be a number, to draw that many as `sample_states` does. By default, rollouts go on
-    until the discount has fallen to 1e-6, or for `max_steps` if there is no discount.
+    until the discount has fallen to 1e-6. With no discount, they go on for the simulator's `max_steps`,
+    or else for twenty times the mean length of the policy's episodes.
     """
     model = as_model(simulator, discount)
     rule, allocator, budget = as_rule(policy, model), as_allocator(allocator), real("budget", budget, 0, above=True)
-    horizon = pilot.longest_horizon(model, 1e-6) if horizon is None else whole("horizon", horizon, 1, MAX_STEPS)
-    recipe = Recipe(whole("seed", seed, 0), 0, horizon, model.discount, flag("paired", paired))
+    horizon = None if horizon is None else whole("horizon", horizon, 1, MAX_STEPS)
+    seed, paired = whole("seed", seed, 0), flag("paired", paired)
     drawn = isinstance(states, int | np.integer)
     if not drawn and not len(states := model.as_states(states)):
         raise InputError("There are no states to estimate.")
@@ -58,10 +61,25 @@ def estimate_q(
         if drawn:
             model = vetted(model, executor, with_random(rule))
         else:
-            model = vetted(model, executor, [rule], Trial(starts=states[:: len(states) // 1000 + 1], horizon=horizon))
+            trial = Trial(starts=states[:: len(states) // 1000 + 1], horizon=horizon or pilot.longest_horizon(model))
+            model = vetted(model, executor, [rule], trial)
         work = Dispatcher(model, executor)
         states = draw_states(work, rule, states, seed, spread=True) if drawn else states
+        recipe = Recipe(seed, 0, horizon or _whole_horizon(work, rule), model.discount, paired)
         return RolloutSet(work, rule, recipe, states).estimate(allocator, budget)
+
+
+def _whole_horizon(work: Dispatcher, rule: Rule) -> int:
+    """One that cuts nothing off a Q value, unless the user's `max_steps` does."""
+    model, horizon = work.model, discount_horizon(work.model.discount, 1e-6)
+    if horizon <= MAX_STEPS:
+        return int(horizon)
+    if model.truncates or model.average_reward:
+        return model.max_steps
+    (sample,) = Arena(work, key_of("horizon")).samples([rule], Count.exactly(100))
+    if sample.drift:
+        raise InputError(f"The policy has no finite Q values: {sample.reason}, or pass a horizon.")
+    return sample.span.steps if not sample.episodes["ended"].all() else max(model.max_steps, int(20 * sample.length))
 
 
 def sample_states(simulator: Any, n: int, policy: Any = None, *, seed: int = 0) -> np.ndarray:
@@ -93,9 +111,8 @@ def evaluate(
     if not named:
         raise InputError("There are no policies to evaluate.")
     rules = {name: as_rule(policy, model) for name, policy in named.items()}
-    if episodes is None:
-        episodes = pilot.default_episodes(model)
-    episodes, key = whole("episodes", episodes, 2, MAX_EPISODES), key_of(whole("seed", seed, 0), "evaluate")
+    count = None if episodes is None else Count.exactly(whole("episodes", episodes, 2, MAX_EPISODES))
+    key = key_of(whole("seed", seed, 0), "evaluate")
     with open_executor(workers, ray, timeout) as executor:
-        work = Dispatcher(vetted(model, executor, list(rules.values())), executor)
-        return Arena(work, key).evaluate(rules, episodes)
+        model = vetted(model, executor, list(rules.values()))
+        return Arena(Dispatcher(model, executor), key).evaluate(rules, count or pilot.default_episodes(model))

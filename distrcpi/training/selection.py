@@ -1,5 +1,6 @@
 """Which policy is the best, and which is rolled out next, on episodes that training never saw."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,10 +10,11 @@ from distrcpi.policies.rules import Rule
 from distrcpi.randomness import key_of
 from distrcpi.simulator import UNITS
 from distrcpi.training import pilot
+from distrcpi.training.arena import CLEAR, Arena, Count
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import QEstimates
-from distrcpi.training.evaluation import Arena, Evaluation, Score, in_unit
-from distrcpi.training.journal import WORTHWHILE, Journal, Record
+from distrcpi.training.evaluation import Evaluation, Score, in_unit
+from distrcpi.training.journal import Journal, Record
 from distrcpi.training.settings import Settings
 
 _HEAT_STEPS, _HEAT_SHARE = 100, 1 / 400  # of a rule's first heat: the fewest, and their share of the rollouts' steps
@@ -20,22 +22,24 @@ _HEAT_STEPS, _HEAT_SHARE = 100, 1 / 400  # of a rule's first heat: the fewest, a
 
 class Judge:
     def __init__(self, settings: Settings, work: Dispatcher, journal: Journal) -> None:
-        self.settings, self.journal, self.steps = settings, journal, pilot.scale_of(settings.model).steps
+        self.settings, self.journal, self.work = settings, journal, work
         self.arena = Arena(work, key_of(settings.seed, "selection"))
+        self.short_arena = Arena(work, key_of(settings.seed, "selection"), cut_short=True)
+        self.count = pilot.episodes_for(settings.model, 1 / 20)
 
     def score(self, k: int, rule: Rule) -> Record:
-        length = self.arena.play(rule, 20)[:, 1].mean() + self.settings.model.warm_up
-        played = self.arena.play(rule, pilot.episodes_for(self.steps / 20, length))
-        score = Score.of(in_unit(self.settings.model, played))
-        return Record(k, score.mean, score.low, score.high, float(played[:, 1].mean()), len(played))
+        (sample,) = self.arena.samples([rule], self.count)
+        score = Score.of(in_unit(self.settings.model, sample))
+        played = self.short_arena.play(rule, self.count.least) if sample.drift else sample.episodes
+        return Record(k, score.mean, score.low, score.high, float(played["steps"].mean()), len(played))
 
     def screen(self, rules: Iterator[Rule], steps: int) -> Rule | None:
         """The best of several, by halving, on episodes of their own so that its later score is fair."""
         model, field, history = self.settings.model, list(rules), self.journal.records
-        heats = Arena(self.arena.work, key_of(self.settings.seed, "screening", len(history)))
+        heats = Arena(self.work, key_of(self.settings.seed, "screening", len(history)), cut_short=True)
         count = max(2, round(max(_HEAT_STEPS, _HEAT_SHARE * steps) / history[-1].episode_steps))
         while len(field) > 1:
-            means = [in_unit(model, heats.play(rule, count)).mean() for rule in field]
+            means = [in_unit(model, sample).mean() for sample in heats.samples(field, Count.exactly(count))]
             order = np.argsort(np.multiply(means, -UNITS[model.unit].sign), kind="stable")
             field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
         return field[0] if field else None
@@ -53,27 +57,36 @@ class Judge:
         record = self.score(k, candidate)
         if self.settings.textbook:
             return replace(record, best=k, current=k)
-        gain, episodes = self.arena.contest(
-            candidate, self.journal.rule(last.best), record.episodes, self._allowance(q)
-        )
-        unseen = promising and gain.mean == gain.stderr == 0
+        pair, allowance = (candidate, self.journal.rule(last.best)), self._allowance(q)
+        gain, episodes = self.arena.contest(*pair, self.count, allowance)
+        if math.isnan(gain.mean):  # neither has a score, but one may be nearer to having one
+            gain, episodes = self.short_arena.contest(*pair, self.count, allowance)
+        stderr = gain.stderr if math.isfinite(gain.mean) else 0.0
+        wins = gain.mean >= 0 if last.best else gain.mean > CLEAR * stderr  # noise must not unseat the start
+        is_real = wins and gain.mean > max(2 * stderr, record.worthwhile_gain)
+        unseen = promising and gain.mean == stderr == 0
         return replace(
             record,
             episodes=episodes,
             gain=gain.mean,
-            gain_stderr=gain.stderr,
-            best=k if gain.mean > 0 or (gain.mean == 0 and last.best) else last.best,  # a tie does not unseat the start
-            current=k if gain.mean >= -2 * gain.stderr else last.best,
-            stalls=last.stalls + (not unseen and gain.mean <= max(2 * gain.stderr, WORTHWHILE * abs(record.score))),
+            gain_stderr=stderr,
+            best=k if wins else last.best,
+            current=k if self._is_worth_rolling_out(pair, gain, allowance) else last.best,
+            stalls=last.stalls + (not is_real and not unseen),
         )
+
+    def _is_worth_rolling_out(self, pair: tuple[Rule, Rule], gain: Score, allowance: float) -> bool:
+        """A policy that fails to end a few episodes has no score, yet may be one iteration from the best."""
+        if gain.mean == -math.inf and not self.settings.model.average_reward:
+            gain = self.short_arena.contest(*pair, self.count, allowance)[0]
+        return gain.mean > 0 or gain.mean >= -2 * gain.stderr
 
     def _allowance(self, q: QEstimates) -> float:
         """Steps for a close call: a quarter of the rollouts', and of what merging states saved of a user's budget."""
         return q.steps / 4 * (1 if self.settings.budget is None else q.tally.weight.mean())
 
-    def final(self, records: list[Record], episodes: int | None) -> Evaluation:
+    def final(self, records: list[Record], count: Count | None) -> Evaluation:
         """The chosen policy against the starting one, on episodes that played no part in choosing it."""
-        best = records[records[-1].best]
-        count = episodes or pilot.episodes_for(self.steps / 3, max(best.episode_steps, records[0].episode_steps))
-        rules = {"policy": self.journal.rule(best.iteration), "start": self.settings.start}
-        return Arena(self.arena.work, key_of(self.settings.seed, "final")).evaluate(rules, count)
+        rules = {"policy": self.journal.rule(records[-1].best), "start": self.settings.start}
+        arena = Arena(self.work, key_of(self.settings.seed, "final"))
+        return arena.evaluate(rules, count or pilot.episodes_for(self.settings.model, 1 / 3))

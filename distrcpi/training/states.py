@@ -3,10 +3,10 @@
 import numpy as np
 
 from distrcpi.policies.rules import RandomRule, Rule
-from distrcpi.rollouts.episodes import Episodes, visit
+from distrcpi.rollouts.episodes import Episodes, Span, visit
 from distrcpi.simulator import defines
+from distrcpi.training.arena import Arena
 from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.evaluation import Arena
 
 _EXPLORATION = {False: 0.2, True: 0.5}
 
@@ -18,9 +18,10 @@ def rollout_states(work: Dispatcher, rule: Rule, n: int, key: int, length: float
     """
     if spread and defines(work.model.simulator, "sample_state"):
         return work.model.draw(key, 0, n, spread=True)
-    length = length or float(Arena(work, key).play(rule, 8)[:, 1].mean())
+    length = length or float(Arena(work, key, cut_short=True).play(rule, 8)["steps"].mean())
     visits = int(np.clip(min(length / 8, n / 32), 1, 32))
-    return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, visits))[:n]
+    span = Span(work.model.warm_up, work.model.max_steps)
+    return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, span, visits))[:n]
 
 
 def exploring(rule: Rule, episodes_end: bool) -> Rule:

@@ -12,6 +12,7 @@ from distrcpi.executors.base import Executor
 from distrcpi.policies.policy import Policy
 from distrcpi.simulators.loading import as_model
 from distrcpi.storage.files import holding
+from distrcpi.training.arena import Count
 from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Score
@@ -124,7 +125,7 @@ def run(
     executor: Executor,
     journal: Journal,
     listener: Listener | None = None,
-    episodes: int | None = None,
+    episodes: Count | None = None,
 ) -> Result:
     trainer = Trainer(settings, Dispatcher(settings.model, executor), journal, listener or Listener())
     records = trainer.run()

@@ -7,8 +7,8 @@ from distrcpi.learning.labels import Soft
 from distrcpi.learning.network import NetworkLearner
 from distrcpi.model import Model
 from distrcpi.policies.scored import ScoredRule
+from distrcpi.training.arena import Arena, Count
 from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.evaluation import Arena
 from distrcpi.training.states import distinct
 
 
@@ -27,7 +27,7 @@ class Offers(distrcpi.Simulator):
 
 def contest(challenger, holder, seed, steps=1e7):
     arena = Arena(Dispatcher(Model(Offers()), InProcess()), seed)
-    return arena.contest(ScoredRule.constant(challenger, 1), ScoredRule.constant(holder, 1), 100, steps)
+    return arena.contest(ScoredRule.constant(challenger, 1), ScoredRule.constant(holder, 1), Count.exactly(100), steps)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -122,6 +122,8 @@ def _vet_ufunc(editor: Editor, function: np.ufunc, arguments: list[ir.Var]) -> N
     on_truth_values = all(editor.python[argument] & {bool, np.bool_} for argument in arguments)
     if on_truth_values and not function.__name__.startswith(("logical_", "bitwise_", "m")):
         editor.refuse(f"np.{function.__name__} of truth values. Convert them to integers")
+    if function is np.floor_divide and any(editor.python[each] & {float, np.float64} for each in arguments):
+        editor.refuse("np.floor_divide of floats. Write a // b")
     if function is np.power and all(editor.python[argument] & {int, np.int64} for argument in arguments):
         editor.guard(guards.not_negative, arguments[1])
 
@@ -193,7 +195,7 @@ def _vet_math(editor: Editor, function: Any, arguments: list[ir.Var], result: ir
         editor.refuse(f"this use of {function.__name__}")
     if any(as_dtype(editor.type(argument)) == np.float32 for argument in arguments):
         editor.refuse(NARROW)
-    if function in _TO_INTEGER and np.bool_ in editor.python[arguments[0]]:
+    if any(np.bool_ in editor.python[argument] for argument in arguments):
         editor.refuse(f"{function.__name__} of a truth value. Wrap it in int()")
     if function is round and len(arguments) == 2:
         editor.guard(guards.clear_of_a_tie, *arguments)

@@ -138,6 +138,8 @@ def _vet_update(editor: Editor, expression: ir.Expr, found: frozenset[type]) -> 
     target, source = editor.type(expression.lhs), editor.type(expression.rhs)
     if found != editor.python[expression.lhs] or stands_for_list(target):
         editor.refuse("an update in place that does not fit the array's type")
+    if operator_of(expression) is operator.floordiv and np.float64 in found:  # numba would round the quotient first
+        editor.refuse("//= on an array of floats. Write a[:] = a // b")
     if not isinstance(source, types.Array):
         return
     if source.ndim > target.ndim:

@@ -15,7 +15,6 @@ from distrcpi.identity import fingerprint
 from distrcpi.lanes import Lanes
 from distrcpi.model import Model
 from distrcpi.randomness import derive, generator, key_of
-from distrcpi.simulator import Simulator
 from distrcpi.simulators.gym.copies import HOOKS, Copier, GlobalDraw, HookedCopier, layers_of, time_limit
 from distrcpi.simulators.gym.spaces import Actions, Observations
 from distrcpi.simulators.table import TableSimulator
@@ -25,7 +24,9 @@ from distrcpi.tabular.mdp import TabularMDP
 class ToyTextModel(Model):
     def __init__(self, env: Any, origin: dict[str, Any], discount: float | None) -> None:
         table: Any = TableSimulator(TabularMDP.from_gymnasium(env))
-        table.origin, table.unit, table.max_steps = origin, "total reward", time_limit(env) or Simulator.max_steps
+        table.origin, table.unit = origin, "total reward"
+        if limit := time_limit(env):
+            table.max_steps = limit
         super().__init__(table, discount)
 
     def adapt(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -56,7 +57,9 @@ class EnvSimulator:
     discount, unit = 0.99, "total reward"
 
     def __init__(self, env: Any, origin: dict[str, Any]) -> None:
-        self.origin, self.max_steps = origin, time_limit(env) or Simulator.max_steps
+        self.origin = origin
+        if limit := time_limit(env):
+            self.max_steps = limit
         self.goal = env.spec and env.spec.reward_threshold
         self.actions, self.observations = Actions(env.action_space), Observations(env.observation_space)
         self.n_actions = self.actions.count
