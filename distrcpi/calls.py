@@ -7,7 +7,7 @@ import numpy as np
 
 from distrcpi.compiler import Constant, Lanewise, compiled_as
 from distrcpi.compiler.columns import put, scratch, take, with_width
-from distrcpi.errors import blame
+from distrcpi.errors import SimulatorError, blame
 from distrcpi.lanes import Lanes
 from distrcpi.randomness import Rng, stream
 
@@ -52,23 +52,23 @@ def all_finite(values: Any) -> bool:
     return array.dtype.kind in "biu" or bool(np.isfinite(array).all())
 
 
-def _fail(message: str, values: Any) -> None:
+def _fail(message: str, *values: Any) -> None:
     raise ValueError
 
 
 @compiled_as(_fail)
-def fail(message: str, values: Any) -> None:
+def fail(message: str, *values: Any) -> None:
     """Raise with `values` in the message. Compiled code need not say why it failed, since Python then runs."""
-    raise ValueError(message.format(values))
+    raise SimulatorError(message.format(*values))
 
 
 def require_state(state: np.ndarray, size: int, whole: bool) -> None:
     """Of one that `reset` or `sample_state` drew."""
     if len(state) != size:
-        fail("it drew {}, and all states must have the same length", state)
+        fail("The state {} was drawn, but all states must have the same length.", state)
     for k in range(size):
         if not abs(state[k]) < np.inf or (whole and state[k] != int(state[k])):
-            fail("it drew {}. States must be finite, and whole numbers if the first ones were", state)
+            fail("The state {} was drawn. States must be finite, and whole numbers if the first were.", state)
 
 
 class Advance(Lanewise):
@@ -81,7 +81,7 @@ class Advance(Lanewise):
         state = take(block, i, scratch(block, lanes.size))
         reward, done = self.simulator.step(editable(state), int(lanes.action[i]), stream(lanes.noise[i]))
         if not (all_finite(state) or done):
-            fail("it left the state {}, which must be finite", state)
+            fail("A step from {} with action {} led to {}. States must be finite.", block[:, i], lanes.action[i], state)
         lanes.reward[i], lanes.done[i] = reward, done
         put(block, i, state)
 
@@ -98,10 +98,10 @@ class Observe(Lanewise):
         states = self.lanes.states
         values = self.simulator.features(take(states, i, scratch(states, self.lanes.size)))
         if len(values) != len(self.block):
-            fail("it gave {}, and features must always have the same length", values)
+            fail("The features of state {} are {}. They must always have the same length.", states[:, i], values)
         put(self.block, i, values)
         if not all_finite(self.block[:, i]):
-            fail("it gave {}, and features must be finite", values)
+            fail("The features of state {} are {}. They must be finite.", states[:, i], values)
 
     def blame(self, i: int) -> AbstractContextManager:
         return blame(f"{type(self.simulator).__name__}.features", self.lanes.states[:, i])

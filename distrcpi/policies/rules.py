@@ -58,25 +58,28 @@ class FunctionRule(Rule):
         target = model.simulator.baseline if self.function is None else model.adapt(self.function)
         if not isinstance(target, FunctionType | MethodType) and isinstance(type(target).__call__, FunctionType):
             target = target.__call__  # type: ignore[operator]
+        who = "The baseline" if self.function is None else "The policy"
         if isinstance(target, MethodType):  # its owner's attributes can then change without compiling anew
-            return model.bind(_Ask(target.__func__, target.__self__, model, lanes))
-        return model.bind(_Ask(lambda owner, state: target(state), None, model, lanes), plain=hasattr(target, "plain"))
+            return model.bind(_Ask(target.__func__, target.__self__, model, lanes, who))
+        ask = _Ask(lambda owner, state: target(state), None, model, lanes, who)
+        return model.bind(ask, plain=hasattr(target, "plain"))
 
 
 class Choosing(Lanewise):
     """A routine that calls the user's code to fill in the lanes' actions."""
 
-    def __init__(self, model: Model, lanes: Lanes) -> None:
+    def __init__(self, model: Model, lanes: Lanes, who: str = "The policy") -> None:
         super().__init__(lanes.width)
+        self.who = who
         self.mask, self.n_actions, self.lanes = model.mask, model.n_actions, lanes
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame("The policy", self.lanes.states[:, i])
+        return blame(self.who, self.lanes.states[:, i])
 
 
 class _Ask(Choosing):
-    def __init__(self, function: Any, owner: Any, model: Model, lanes: Lanes) -> None:
-        super().__init__(model, lanes)
+    def __init__(self, function: Any, owner: Any, model: Model, lanes: Lanes, who: str) -> None:
+        super().__init__(model, lanes, who)
         self.function, self.owner = function, owner
 
     def lane(self, i: int) -> None:
@@ -84,7 +87,7 @@ class _Ask(Choosing):
         state = take(lanes.states, i, scratch(lanes.states, lanes.size))
         answer = self.function(self.owner, state)
         if not (0 <= answer < self.n_actions and answer == int(answer) and self.mask.allowed(state, int(answer))):
-            fail("it chose the action {}, which is not allowed", answer)
+            fail("{} takes action {} in state {}, which is not allowed.", self.who, answer, state)
         lanes.action[i] = int(answer)
 
 
@@ -110,5 +113,5 @@ class _Explore(Choosing):
                 seen += 1
                 action = other if rng.random() * seen < 1 else action
         if seen == 0:
-            raise ValueError("no action is allowed")
+            fail("No action is allowed in state {}.", state)
         return action

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from distrcpi.calls import fail
 from distrcpi.compiler import Routine, bind, chain
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.compiler.simd import WIDTH as VECTOR
@@ -120,4 +121,5 @@ class _Enforce(Choosing):
         for action in range(self.n_actions):
             if self.mask.allowed(state, action):
                 return action
-        raise ValueError("no action is allowed")
+        fail("No action is allowed in state {}.", state)
+        return -1

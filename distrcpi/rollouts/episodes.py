@@ -17,10 +17,8 @@ PLAYED = np.dtype(
         ("reward", float),  # discounted, total or per step, as the model's unit asks
         ("steps", float),
         ("ended", bool),
-        # Under average reward, the second half's reward per step less the first half's, and less that of a window in the
-        # warm-up. Otherwise `rise` is the reward after the first quarter of the longest length.
-        ("rise", float),
-        ("rise_since_warm_up", float),
+        ("rise", float),  # under average reward, from the first half to the second; else all after the first quarter
+        ("rise_since_warm_up", float),  # under average reward, from a window in the warm-up to the second half
     ]
 )
 _NEGLIGIBLE = 1e-8  # a rise, relative to the rewards

@@ -77,9 +77,14 @@ def test_an_index_out_of_range_names_the_line_and_the_state():
         distrcpi.estimate_q(Faulty(), "random", [[0]], workers=1)
 
 
+class RarelyNan(Faulty):
+    def step(self, state, action, rng):
+        return np.nan if action and rng.random() < 1e-4 else 1.0, True
+
+
 def test_a_nan_return_stops_with_state_action_and_seed():
     with pytest.raises(distrcpi.SimulatorError, match=r"state \[0\] with first action 1 returned nan.*seed 7"):
-        distrcpi.estimate_q(Faulty((1.0, np.nan, 3.0)), "random", [[0]], horizon=1, seed=7, workers=1)
+        distrcpi.estimate_q(RarelyNan(), "random", [[0]], allocator="uniform", budget=1e5, seed=7, workers=1)
 
 
 def test_a_policy_that_breaks_the_mask_is_stopped():

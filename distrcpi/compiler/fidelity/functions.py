@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import ir
+from numba.core.extending import _Intrinsic
 from numba.np.numpy_support import as_dtype
 
 from distrcpi.compiler import scalars
@@ -15,6 +16,7 @@ from distrcpi.compiler.fidelity.editor import Editor
 from distrcpi.compiler.fidelity.indexing import guard_conversion
 from distrcpi.compiler.fidelity.operators import NARROW, vet_classes, vet_condition, vet_scalars
 from distrcpi.compiler.fidelity.python_types import WIDE, classes_of_type, is_number, unusual
+from distrcpi.compiler.snapshots import is_ours
 from distrcpi.compiler.tables import stands_for_list
 
 # NumPy's functions, and the methods of arrays with the same names. The first move or count items of any type.
@@ -36,8 +38,9 @@ _ARRAY_ATTRIBUTES = _OF_ANY_TYPE | _OF_WIDE_NUMBERS | {"T", "dtype", "ndim", "sh
 _LIST_METHODS = {"append", "clear", "copy", "count", "extend", "index", "insert", "pop", "remove", "reverse", "sort"}
 _UNSAFE_UFUNCS = (np.left_shift, np.right_shift, np.reciprocal, np.fmod, np.divmod, np.ldexp, np.gcd, np.lcm)
 
-_ALWAYS_SAFE = (len, enumerate, zip, print, str, isinstance, list, sorted, any, all, min, max)
-_TO_INTEGER = (int, round, math.floor, math.ceil, math.trunc)
+_OWN_FUNCTIONS = types.Dispatcher | types.FunctionType | types.RecursiveCall
+_ALWAYS_SAFE = (len, enumerate, zip, print, str, list)
+_TO_INTEGER = (round, math.floor, math.ceil, math.trunc)
 _QUICKER = {math.sin: scalars.sin, np.sin: scalars.sin, math.cos: scalars.cos, np.cos: scalars.cos}
 
 
@@ -65,7 +68,7 @@ def vet_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
             vet_passing(editor, argument, editor.type(argument))
     elif call.vararg is not None:
         editor.refuse("* in a call of a library function")
-    elif any(isinstance(editor.type(argument), types.Dispatcher) for argument in arguments):
+    elif any(isinstance(editor.type(argument), _OWN_FUNCTIONS) for argument in arguments):
         editor.refuse("a function passed to a library function")
     elif isinstance(kind, types.BoundFunction):
         _vet_method(editor, call, arguments, result)
@@ -83,11 +86,11 @@ def vet_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
 def calls_own_code(editor: Editor, call: ir.Expr) -> bool:
     """Whether the callee is a function that has been vetted in the same way, or one of the framework's."""
     kind = editor.type(call.func)
-    if isinstance(kind, types.Dispatcher):
-        return getattr(kind.dispatcher, "is_inlined", False)
+    if isinstance(kind, types.Function):
+        return is_ours(getattr(kind.typing_key, "__module__", None)) and isinstance(kind.typing_key, _Intrinsic)
     if isinstance(kind, types.BoundFunction):
         return hasattr(kind.this, "python_numbers")
-    return isinstance(kind, types.RecursiveCall)
+    return isinstance(kind, _OWN_FUNCTIONS)
 
 
 def vet_passing(editor: Editor, value: ir.Var, seen_as: types.Type) -> None:

@@ -116,8 +116,7 @@ def _vet_statement(editor: Editor, statement: ir.Stmt) -> None:
             _vet_expression(editor, statement.value, statement.target)
         elif isinstance(statement.value, ir.Yield):
             editor.refuse("a generator")
-        if isinstance(editor.type(statement.target), types.Complex | types.DictType | types.Set):
-            editor.refuse("a complex number, a dictionary or a set")
+        _vet_type(editor, editor.type(statement.target))
     elif isinstance(statement, ir.SetItem):
         _vet_store(editor, statement, statement.index)
     elif isinstance(statement, ir.StaticSetItem):
@@ -126,6 +125,13 @@ def _vet_statement(editor: Editor, statement: ir.Stmt) -> None:
         vet_passing(editor, statement.value, editor.return_type)
     elif not isinstance(statement, ir.Terminator | ir.Print | ir.Del | ir.PopBlock):
         editor.refuse("this kind of statement")
+
+
+def _vet_type(editor: Editor, kind: types.Type) -> None:
+    if isinstance(kind, types.Complex | types.DictType | types.Set):
+        editor.refuse("a complex number, a dictionary or a set")
+    if isinstance(kind, types.Dispatcher) and not getattr(kind.dispatcher, "is_inlined", False):
+        editor.refuse("an inner function that is passed on. Define it outside")
 
 
 def _vet_store(editor: Editor, statement: Any, index: ir.Var) -> None:
