@@ -33,7 +33,7 @@ def run_allocator(
 ) -> Tally:
     """The final tally, where `returns(state, action, replicate)` maps arrays of indices to returns."""
     tally = Tally(np.array(allowed, bool), budget, generator(seed, "testing"), paired=paired, replaceable=replaceable)
-    allocate(as_allocator(allocator), tally, MadeUp(returns, tally.count.shape[1]))
+    allocate(as_allocator(allocator), tally, MadeUp(returns, tally.count.shape[1], paired))
     return tally
 
 

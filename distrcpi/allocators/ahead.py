@@ -24,12 +24,23 @@ class Ahead:
             self.next, self.end = np.pad(self.next, (0, missing)), np.pad(self.end, (0, missing))
         return (self.end - self.next).reshape(shape)
 
+    def size(self) -> int:
+        """How many returns are waiting in all."""
+        return int((self.end - self.next).sum())
+
+    def take(self, pairs: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Remove the next `lengths[i]` rows of each of `pairs` in turn."""
+        starts = np.cumsum(lengths) - lengths
+        rows = self.pool[np.repeat(self.next[pairs] - starts, lengths) + np.arange(lengths.sum())]
+        self.next[pairs] += lengths
+        return rows
+
     def extend(self, pairs: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> None:
         """Append `lengths[i]` of `rows` to each of `pairs` in turn."""
         needed = len(rows) + int((self.end[pairs] - self.next[pairs]).sum())
         if self._used + needed > len(self.pool):
             old, everyone = self.pool, np.flatnonzero(self.end > self.next)
-            self.pool = np.empty((2 * (needed + int((self.end - self.next).sum())), 2))
+            self.pool = np.empty((2 * (needed + self.size()), 2))
             self._used = _move(old, self.pool, 0, self.next, self.end, everyone, np.zeros_like(everyone), rows)
         self._used = _move(self.pool, self.pool, self._used, self.next, self.end, pairs, lengths, rows)
 

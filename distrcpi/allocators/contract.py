@@ -8,9 +8,12 @@ import numpy as np
 
 from distrcpi.allocators.tally import Tally
 
+MOST_RUN = 4
+"""The rollouts that are run, look-ahead included, are at most this many times the budget."""
+
 
 class Peek(NamedTuple):
-    """Ask to have this many more returns of each pair put in `tally.ahead`, to be counted one at a time."""
+    """Ask to have this many more returns of each pair put in `tally.ahead`, within `MOST_RUN`, and counted later."""
 
     counts: np.ndarray
 
@@ -33,5 +36,5 @@ class Allocator(ABC):
 
         When the generator resumes, `tally` holds their returns. Rounds cost a round trip to the workers,
         so make them few and large. Asking for more than `tally.remaining` is an error. The answer is
-        the best mean among the pairs still marked in `tally.contending`.
+        the best value among the pairs still marked in `tally.contending`.
         """

@@ -34,7 +34,7 @@ class _Elimination(Allocator):
         plans = [self._plan(int(arms), int(n)) for arms, n in kinds]
         for phase in range(max(map(len, plans))):
             survivors, pulls = np.array([plan[min(phase, len(plan) - 1)] for plan in plans])[kind.ravel()].T
-            standing = np.where(tally.contending, tally.value if phase else 0.0, -np.inf)
+            standing = np.where(tally.contending, tally.total / np.maximum(tally.count, 1), -np.inf)
             if (survivors < tally.contending.sum(axis=1)).any():
                 tally.contending &= tally.rank(standing) < survivors[:, None]
             yield tally.contending * (pulls[:, None] - tally.count)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from distrcpi.allocators.contract import Allocator, Fresh, Peek
+from distrcpi.allocators.contract import MOST_RUN, Allocator, Fresh, Peek
 from distrcpi.allocators.tally import Tally
 from distrcpi.errors import InputError, blame
 
@@ -24,7 +24,7 @@ class Order(NamedTuple):
 
 class Source(Protocol):
     def fill(self, order: Order, each: bool) -> Iterator[np.ndarray]:
-        """Summaries of the order's rows, or with `each` all their returns, in order and in any portions."""
+        """The order's rows in order, in portions: as parts for `Tally.record`, or with `each` as (return, steps)."""
 
     def fresh(self, count: int) -> np.ndarray:
         """Draw more states, and say which of their actions are allowed."""
@@ -43,10 +43,9 @@ def allocate(allocator: Allocator, tally: Tally, source: Source) -> None:
             raise InputError(f"{name} keeps asking for no rollouts. Return from ask when it is finished.")
         if idle:
             continue
+        _require_affordable(counts, tally, name, counted=not isinstance(request, Peek))
         if isinstance(request, Peek):
             _peek(tally, counts, source)
-        elif counts.sum() > tally.remaining:
-            raise InputError(f"{name} asked for {counts.sum():,} rollouts, but only {tally.remaining:,} remain.")
         else:
             _pull(tally, counts, source)
     if tally.remaining < 0:
@@ -69,6 +68,20 @@ def _checked(request: np.ndarray, tally: Tally, name: str) -> np.ndarray:
     return counts.astype(np.int64, order="C", copy=False)
 
 
+def _require_affordable(counts: np.ndarray, tally: Tally, name: str, *, counted: bool) -> None:
+    asked = counts.sum(dtype=float)  # which cannot overflow
+    if counted and asked > tally.remaining:
+        raise InputError(f"{name} asked for {asked:,.0f} rollouts, but only {tally.remaining:,} remain.")
+    waiting = tally.ahead.size()
+    if counted and waiting:
+        asked -= np.minimum(counts, tally.ahead.waiting(counts.shape)).sum()
+    if (run := tally.spent + waiting + asked) > MOST_RUN * tally.limit:
+        raise InputError(
+            f"{name} would run {run:,.0f} rollouts with its look-ahead, which is over {MOST_RUN} times "
+            f"the budget of {tally.limit:,}. Peek at fewer, or raise the budget."
+        )
+
+
 def _order(counts: np.ndarray, done: np.ndarray, piece: int) -> Order:
     """The rows of a request, cut into pieces of a length that does not depend on the workers."""
     pairs = np.flatnonzero(counts)
@@ -84,16 +97,43 @@ def _order(counts: np.ndarray, done: np.ndarray, piece: int) -> Order:
 
 
 def _pull(tally: Tally, counts: np.ndarray, source: Source) -> None:
+    if tally.ahead.size():
+        counts = counts - _count_waiting(tally, counts)
+    if not counts.any():
+        return
     order = _order(counts, tally.count, min(max(_GROUP // counts.shape[1], 16), 1024))
-    before, start = tally.total.copy(), 0
-    for summaries in source.fill(order, each=False):
-        part = slice(start, start + len(summaries))
-        tally.record(order.state[part], order.column[part], order.length[part], summaries)
-        start = part.stop
-    tally.settle(counts, before)
+    ends, start, done = np.cumsum(order.length), 0, 0
+    for parts in source.fill(order, each=False):
+        done += int(parts[:, 0].sum())
+        stop = int(np.searchsorted(ends, done, "right"))
+        state, column, first, length = (values[start:stop] for values in order)
+        tally.record(state, column, length, parts)
+        if tally.batches is not None:
+            tally.batches.add(state * counts.shape[1] + column, first, length, parts)
+        start = stop
+
+
+def _count_waiting(tally: Tally, counts: np.ndarray) -> np.ndarray:
+    """Meet as much of a request as the look-ahead holds, and say how much that was."""
+    ready = np.minimum(counts, tally.ahead.waiting(counts.shape))
+    pairs = np.flatnonzero(ready)
+    length = ready.ravel()[pairs]
+    state, column = np.divmod(pairs, counts.shape[1])
+    tally.record(state, column, length, _as_parts(tally.ahead.take(pairs, length)))
+    return ready
 
 
 def _peek(tally: Tally, counts: np.ndarray, source: Source) -> None:
     order = _order(counts, tally.count + tally.ahead.waiting(counts.shape), int(counts.max()))
     rows = np.concatenate(list(source.fill(order, each=True)))
-    tally.ahead.extend(order.state * counts.shape[1] + order.column, order.length, rows)
+    pairs = order.state * counts.shape[1] + order.column
+    tally.ahead.extend(pairs, order.length, rows)
+    if tally.batches is not None:
+        tally.batches.add(pairs, order.first, order.length, _as_parts(rows))
+
+
+def _as_parts(rows: np.ndarray) -> np.ndarray:
+    """Rows of (return, steps) as rows of (length, sum, squares, steps)."""
+    parts = np.zeros((len(rows), 4))
+    parts[:, 0], parts[:, 1], parts[:, 3] = 1, rows[:, 0], rows[:, 1]
+    return parts

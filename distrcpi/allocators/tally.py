@@ -3,6 +3,7 @@
 import numpy as np
 
 from distrcpi.allocators.ahead import Ahead
+from distrcpi.allocators.batches import Batches, edges_for
 from distrcpi.compiler import kernel
 
 TIE = 1e-11
@@ -12,7 +13,7 @@ TIE = 1e-11
 class Tally:
     """Arrays are (states, actions). A user's allocator writes only `contending`.
 
-    The framework writes the rest, but for `Auto`'s `drift` and the pulls that a sequential `Board` counts.
+    The framework writes the rest, but for `Auto`'s `twin_of` and the pulls that a sequential `Board` counts.
     """
 
     def __init__(
@@ -37,11 +38,11 @@ class Tally:
         self.total = np.zeros(allowed.shape)
         self.squares = np.zeros(allowed.shape)
         """The sum of squared deviations from the mean."""
-        self.rival_squares = np.zeros(allowed.shape)
-        """The same for differences from the best other action run alongside; `rival_dof` degrees of freedom."""
-        self.rival_dof = np.zeros(allowed.shape, np.int32)
-        self.drift = np.zeros(allowed.shape)
-        """Under pairing, how far the means of a state's actions moved on replicates that this one missed."""
+        self.twin_of = np.arange(allowed.shape[1])
+        """For each action, the one that is compared in its place, since their returns have all been equal."""
+        self.edges = edges_for(int(allowed.sum()), budget)
+        """The counts up to which paired actions can be compared without leaving out a replicate."""
+        self.batches = Batches(allowed.size, self.edges) if paired else None
         self.steps = np.zeros(1, np.int64)
         self.ahead = Ahead()
 
@@ -61,12 +62,46 @@ class Tally:
     @property
     def value(self) -> np.ndarray:
         """The mean, made comparable between paired actions with different counts; -inf where the count is 0."""
-        return np.where(self.count > 0, self.total / np.maximum(self.count, 1) + self.drift, -np.inf)
+        mean = np.where(self.count > 0, self.mean, -np.inf)
+        if not self.paired:
+            return mean
+        leader = self.leader()
+        return of_action(mean, leader) - self.compare(leader)[0]
 
     @property
     def variance(self) -> np.ndarray:
         """Of one return; NaN where the count is below 2."""
         return _divide(self.squares, self.count - 1)
+
+    @property
+    def stderr(self) -> np.ndarray:
+        """Of the mean; NaN where the count is 0, and infinite where it is 1."""
+        return np.where(self.count == 1, np.inf, np.sqrt(self.variance / np.maximum(self.count, 1)))
+
+    @property
+    def noisy(self) -> bool:
+        """Whether any pair's returns have differed from each other by more than rounding."""
+        return bool((self.squares * self.count > np.square(TIE * self.total)).any())
+
+    def leader(self) -> np.ndarray:
+        """Each state's best action among the contenders with the most rollouts."""
+        return _leaders(self.count, self.total, self.contending, self.luck)
+
+    def compare(self, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each action is behind its state's `reference` action, and the standard error of that.
+
+        Paired actions are compared on the replicates that they share. What is unknown is infinite.
+        """
+        if self.batches is None:
+            mean, stderr = self.mean, self.stderr
+            gap = of_action(mean, reference) - mean
+            error = np.hypot(of_action(stderr, reference), stderr)
+            gap[np.isnan(gap)] = np.inf
+            error[np.isnan(error)] = np.inf
+        else:
+            gap, error = self.batches.compare(self.count, self.total, reference)
+        _tidy(gap, error, self.count, self.total, reference, self.twin_of)
+        return gap, error
 
     def shares(self) -> np.ndarray:
         """The budget divided among the states, in proportion to their allowed actions."""
@@ -88,28 +123,22 @@ class Tally:
         tied = value >= top - TIE * np.abs(top)
         return np.where(top[:, 0] > -np.inf, np.where(tied, self.luck, -1).argmax(axis=1), -1)
 
-    def equate(self, model: np.ndarray) -> None:
-        """Give each action a the value of action `model[a]`, which is known to behave the same."""
-        value = self.value
-        known = np.isfinite(value) & np.isfinite(value[:, model])
-        self.drift += np.subtract(value[:, model], value, out=np.zeros_like(value), where=known)
-
     def add_states(self, allowed: np.ndarray) -> None:
         more = Tally(allowed, 0, self.rng)
-        for name, rows in vars(more).items():
-            if isinstance(rows, np.ndarray) and name != "steps":
-                setattr(self, name, np.concatenate([getattr(self, name), rows]))
+        for name in ("allowed", "contending", "weight", "luck", "count", "total", "squares"):
+            setattr(self, name, np.concatenate([getattr(self, name), getattr(more, name)]))
+        if self.batches is not None:
+            self.batches.add_pairs(allowed.size)
 
-    def record(self, state: np.ndarray, column: np.ndarray, length: np.ndarray, summaries: np.ndarray) -> None:
-        """Add blocks of rollouts, in order, from their rows of (sum, squares, rival squares, steps)."""
-        arrays = self.count, self.total, self.squares, self.rival_squares, self.rival_dof
-        _record(*arrays, state, column, length, summaries)
-        self.steps += int(summaries[:, 3].sum())
+    def record(self, state: np.ndarray, column: np.ndarray, length: np.ndarray, parts: np.ndarray) -> None:
+        """Count blocks of rollouts, in order. They come cut into `parts`, rows of (length, sum, squares, steps)."""
+        _record(self.count, self.total, self.squares, state, column, length, parts)
+        self.steps += int(parts[:, 3].sum())
 
-    def settle(self, counts: np.ndarray, totals_before: np.ndarray) -> None:
-        """Close a round that gave `counts`, updating `drift`."""
-        if self.paired:
-            _settle(self.drift, self.count, self.total, counts, totals_before)
+
+def of_action(values: np.ndarray, action: np.ndarray) -> np.ndarray:
+    """A column with the value of one action in each state."""
+    return np.take_along_axis(values, action[:, None], axis=1)
 
 
 def _divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -148,43 +177,55 @@ def _places(values: np.ndarray, order: np.ndarray, luck: np.ndarray) -> np.ndarr
 
 
 @kernel
+def _leaders(count: np.ndarray, total: np.ndarray, contending: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    leaders = np.zeros(len(count), np.int64)
+    for s in range(len(count)):
+        best = (False, 0, -np.inf, 0.0)
+        for a in range(count.shape[1]):
+            standing = (contending[s, a], count[s, a], total[s, a], np.float64(luck[s, a]))
+            if count[s, a] and standing > best:
+                leaders[s], best = a, standing
+    return leaders
+
+
+@kernel
+def _tidy(
+    gap: np.ndarray, error: np.ndarray, count: np.ndarray, total: np.ndarray, reference: np.ndarray, twin_of: np.ndarray
+) -> None:
+    """Set to 0 what is only rounding, and give twins the figures of the action that stands for them."""
+    for s in range(len(gap)):
+        r = reference[s]
+        rounding = TIE * abs(total[s, r]) / max(count[s, r], 1)
+        for a in range(gap.shape[1]):
+            if abs(gap[s, a]) <= rounding:
+                gap[s, a] = 0.0
+            if error[s, a] <= rounding or (a == r and count[s, a]):
+                error[s, a] = 0.0
+        for a in range(gap.shape[1]):
+            if count[s, a] and count[s, twin_of[a]]:
+                gap[s, a], error[s, a] = gap[s, twin_of[a]], error[s, twin_of[a]]
+
+
+@kernel
 def _record(
     count: np.ndarray,
     total: np.ndarray,
     squares: np.ndarray,
-    rival_squares: np.ndarray,
-    rival_dof: np.ndarray,
     state: np.ndarray,
     column: np.ndarray,
     length: np.ndarray,
-    summaries: np.ndarray,
+    parts: np.ndarray,
 ) -> None:
+    part = 0
     for b in range(len(state)):
-        s, a, n = state[b], column[b], length[b]
-        if count[s, a]:
-            step = summaries[b, 0] / n - total[s, a] / count[s, a]
-            squares[s, a] += step * step * n * count[s, a] / (n + count[s, a])
-        count[s, a] += n
-        total[s, a] += summaries[b, 0]
-        squares[s, a] += summaries[b, 1]
-        if not np.isnan(summaries[b, 2]):
-            rival_squares[s, a] += summaries[b, 2]
-            rival_dof[s, a] += n - 1
-
-
-@kernel
-def _settle(drift: np.ndarray, count: np.ndarray, total: np.ndarray, given: np.ndarray, before: np.ndarray) -> None:
-    for s in range(len(count)):
-        old_top = new_top = 0
-        for a in range(count.shape[1]):
-            old_top, new_top = max(old_top, count[s, a] - given[s, a]), max(new_top, count[s, a])
-        moved, witnesses = 0.0, 0
-        for a in range(count.shape[1]):
-            if old_top and count[s, a] == new_top and count[s, a] - given[s, a] == old_top:
-                moved += total[s, a] / new_top - before[s, a] / old_top
-                witnesses += 1
-        for a in range(count.shape[1]):
-            if given[s, a]:
-                drift[s, a] = 0.0
-            elif witnesses:
-                drift[s, a] += moved / witnesses
+        s, a = state[b], column[b]
+        end = count[s, a] + length[b]
+        while count[s, a] < end:
+            n = int(parts[part, 0])
+            if count[s, a]:
+                step = parts[part, 1] / n - total[s, a] / count[s, a]
+                squares[s, a] += step * step * n * count[s, a] / (n + count[s, a])
+            count[s, a] += n
+            total[s, a] += parts[part, 1]
+            squares[s, a] += parts[part, 2]
+            part += 1

@@ -15,7 +15,10 @@ class Evidence:
     actions: np.ndarray
     """The action of each column."""
     regret: np.ndarray
-    """How far each action is behind the best: 0 for a tie, and infinite if it was not tried."""
+    """How far each action is behind the allocator's choice: 0 for a tie, and infinite if it was not tried.
+
+    It is negative for an action that is estimated above the choice, but that the allocator had left behind.
+    """
     error: np.ndarray
     """The standard error of that."""
     count: np.ndarray
@@ -30,8 +33,8 @@ class Evidence:
 
     @property
     def keeps(self) -> np.ndarray:
-        """Marks the current action where it ties with the best."""
-        return (self.actions == self.current[:, None]) & (self.regret == 0)
+        """Marks the current action where it is not behind the best."""
+        return (self.actions == self.current[:, None]) & (self.regret <= 0)
 
     def runners_up(self) -> tuple[np.ndarray, np.ndarray]:
         """The smallest positive regret of each state that has one, and its standard error."""
@@ -41,14 +44,14 @@ class Evidence:
         return (behind[closest], self.error[closest]) if len(rows) else (np.ones(1), np.zeros(1))
 
     def noise(self) -> float:
-        """The size of those errors relative to those regrets; infinite if most are unknown."""
+        """The size of those errors relative to the true regrets; infinite if most are unknown or explain all."""
         gaps, errors = self.runners_up()
         known = np.isfinite(errors)
-        return (
-            float(np.sqrt(np.square(errors[known]).sum() / np.square(gaps[known]).sum()))
-            if known.mean() > 0.5
-            else np.inf
-        )
+        noise = np.square(errors[known]).sum()
+        signal = np.square(gaps[known]).sum() - noise  # an estimate's mean square includes its variance
+        if known.mean() <= 0.5 or signal <= 0:
+            return np.inf
+        return float(np.sqrt(noise / signal))
 
     def capped(self, rng: np.random.Generator) -> "Evidence":
         """At most as many states as a learner should see, by priority sampling (Duffield, Lund and Thorup 2007)."""

@@ -95,7 +95,7 @@ class CostSensitive(Labels):
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         worst = evidence.regret.max(axis=1, where=np.isfinite(evidence.regret), initial=0, keepdims=True)
-        return np.maximum(worst - evidence.regret, 1e-9 * (worst.max() or 1) * (evidence.regret == 0))
+        return np.maximum(worst - np.maximum(evidence.regret, 0), 1e-9 * (worst.max() or 1) * (evidence.regret == 0))
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Soft(Labels):
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         tau = (self.temperature or _TEMPERATURE) * np.median(evidence.runners_up()[0])
-        weights = np.exp(-evidence.regret / tau)
+        weights = np.exp(-np.maximum(evidence.regret, 0) / tau)
         return weights / weights.sum(axis=1, keepdims=True)
 
 

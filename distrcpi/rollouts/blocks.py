@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distrcpi.allocators.batches import EDGES
 from distrcpi.compiler import kernel
 from distrcpi.errors import SimulatorError
 from distrcpi.model import Model
@@ -62,7 +63,7 @@ class Task(NamedTuple):
 
 
 def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
-    """Run a task's blocks, and `summarise` them."""
+    """Run a task's blocks, and `summarise` them or `list_returns`."""
     recipe, engine, answers = task.recipe, engine_for(model, rule), []
     key = key_of(recipe.seed, "rollouts", recipe.iteration)
     for blocks in _batches(task.blocks):
@@ -84,19 +85,28 @@ def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
         except SimulatorError as error:
             error.args = (f"{error} (seed {recipe.seed})",)
             raise
-        answers.append(summarise(blocks, block, replicate, returns, steps, task.each))
+        if task.each:
+            answers.append(list_returns(blocks, block, replicate, returns, steps))
+        else:
+            answers.append(summarise(blocks, returns, steps, recipe.paired))
     return np.concatenate(answers)
 
 
-def summarise(
-    blocks: Blocks, block: np.ndarray, replicate: np.ndarray, returns: np.ndarray, steps: np.ndarray, each: bool
-) -> np.ndarray:
-    """A row of (sum, squared deviations, the same of differences from a rival, steps) for each block.
+def summarise(blocks: Blocks, returns: np.ndarray, steps: np.ndarray, paired: bool) -> np.ndarray:
+    """A row of (length, sum, squared deviations, steps) for each block or, if paired, for its part in each batch."""
+    end = blocks.first + blocks.length
+    edges = EDGES if paired else EDGES[-1:]
+    next_edge = np.searchsorted(edges, blocks.first, "right")
+    parts = int((np.searchsorted(edges, end) - next_edge + 1).sum())
+    rows = np.zeros((parts, 4))
+    _summarise(blocks.cuts()[0], blocks.first, end, edges, next_edge, returns, steps, rows)
+    return rows
 
-    With `each`, a row of (return, steps) for each rollout instead, block by block.
-    """
-    if not each:
-        return _summarise(blocks.cuts()[0], blocks.length, returns, steps)
+
+def list_returns(
+    blocks: Blocks, block: np.ndarray, replicate: np.ndarray, returns: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """A row of (return, steps) for each rollout, block by block."""
     rows, place = (
         np.empty((len(returns), 2)),
         (np.cumsum(blocks.length) - blocks.length - blocks.first)[block] + replicate,
@@ -150,29 +160,34 @@ def _expand(cuts: np.ndarray, first: np.ndarray, length: np.ndarray) -> tuple[np
 
 
 @kernel
-def _summarise(cuts: np.ndarray, length: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """A block's rival is the best other block aligned with it. Without one, its third column is NaN."""
-    rows, at = np.zeros((len(length), 4)), 0
+def _summarise(
+    cuts: np.ndarray,
+    first: np.ndarray,
+    end: np.ndarray,
+    edges: np.ndarray,
+    next_edge: np.ndarray,
+    returns: np.ndarray,
+    steps: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """The rollouts are in the order of `Blocks.expand`: those of one block lie `arms` apart."""
+    at = row = 0
     for g in range(len(cuts) - 1):
-        start, arms, count = cuts[g], cuts[g + 1] - cuts[g], length[cuts[g]]
-        best = second = -1
+        b, arms = cuts[g], cuts[g + 1] - cuts[g]
         for arm in range(arms):
-            total = 0.0
-            for r in range(count):
-                total += returns[at + r * arms + arm]
-                rows[start + arm, 3] += steps[at + r * arms + arm]
-            rows[start + arm, 0] = total
-            if best < 0 or total > rows[start + best, 0]:
-                best, second = arm, best
-            elif second < 0 or total > rows[start + second, 0]:
-                second = arm
-        for arm in range(arms):
-            rival = arm if arms == 1 else second if arm == best else best
-            mean, rival_mean, own, apart = rows[start + arm, 0] / count, rows[start + rival, 0] / count, 0.0, 0.0
-            for r in range(count):
-                deviation = returns[at + r * arms + arm] - mean
-                own += deviation**2
-                apart += (deviation - (returns[at + r * arms + rival] - rival_mean)) ** 2
-            rows[start + arm, 1], rows[start + arm, 2] = own, apart if arms > 1 else np.nan
-        at += arms * count
-    return rows
+            replicate, edge, job = first[b], next_edge[b], at + arm
+            while replicate < end[b]:
+                n = min(edges[edge], end[b]) - replicate
+                total, squares, taken = 0.0, 0.0, 0
+                for r in range(n):
+                    total += returns[job + r * arms]
+                    taken += steps[job + r * arms]
+                mean = total / n
+                for r in range(n):
+                    squares += (returns[job + r * arms] - mean) ** 2
+                rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3] = n, total, squares, taken
+                replicate += n
+                job += n * arms
+                edge += 1
+                row += 1
+        at += arms * (end[b] - first[b])

@@ -9,7 +9,7 @@ import numpy as np
 
 from distrcpi.allocators import Allocator, Tally
 from distrcpi.allocators.session import Order, allocate
-from distrcpi.allocators.tally import TIE
+from distrcpi.allocators.tally import of_action
 from distrcpi.errors import InputError
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
@@ -31,9 +31,11 @@ class QEstimates:
         self.count, self.rollouts = tally.count, tally.spent
         self.steps = int(tally.steps[0])
         """Of the counted rollouts, as if none had been merged."""
-        self.look_ahead = int(tally.ahead.waiting(tally.count.shape).sum()) if len(tally.ahead.next) else 0
+        self.look_ahead = tally.ahead.size()
         """Rollouts that were run early for a one-pull-at-a-time rule, and not used."""
         self._column = tally.best()
+        self.shortfall, self.regret_stderr = tally.compare(np.maximum(self._column, 0))
+        """The estimate for `best` less each action's, by paired differences, and its standard error."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -43,35 +45,22 @@ class QEstimates:
     @property
     def stderr(self) -> np.ndarray:
         """Of each mean. Infinite where the count is 1."""
-        return np.where(self.count == 1, np.inf, np.sqrt(self.tally.variance / np.maximum(self.count, 1)))
+        return self.tally.stderr
 
     @property
     def best(self) -> np.ndarray:
         """The allocator's choice, or -1 where the budget did not reach the state."""
-        return np.where(self._column >= 0, self._of_best(self.actions)[:, 0], -1)
+        return np.where(self._column >= 0, of_action(self.actions, self._column)[:, 0], -1)
 
     @cached_property
     def regret(self) -> np.ndarray:
-        """How far each action is from the best, using paired differences. Infinite where the count is 0."""
-        value = self.tally.value
-        top = np.nan_to_num(self._of_best(value), neginf=0.0)
-        regret = np.abs(np.subtract(top, value, out=value), out=value)
-        regret[regret <= TIE * np.abs(top)] = 0.0
-        return regret
+        """How far each action is behind `best`: 0 if it is level or ahead, and infinite where the count is 0."""
+        return np.maximum(self.shortfall, 0.0)
 
     @property
     def behind(self) -> np.ndarray:
-        """Marks the sampled actions that do not tie with the best."""
+        """Marks the sampled actions that are estimated below the best."""
         return (self.regret > 0) & (self.count > 0)
-
-    @cached_property
-    def regret_stderr(self) -> np.ndarray:
-        tally, count = self.tally, np.maximum(self.count, 1)
-        own = np.where(self.count > 1, tally.squares / np.maximum(count - 1, 1) / count, np.inf)
-        variance = own + self._of_best(own)
-        if tally.paired:
-            np.divide(tally.rival_squares / count, tally.rival_dof, out=variance, where=tally.rival_dof > 0)
-        return np.sqrt(variance)
 
     @property
     def gap(self) -> np.ndarray:
@@ -85,9 +74,6 @@ class QEstimates:
         """H(x) = Σ Δ⁻², in which the best actions take the smallest positive gap; 0 if all tie."""
         smallest = np.where(self.regret > 0, self.regret, np.inf).min(axis=1, keepdims=True)
         return (np.maximum(self.regret, smallest) ** -2.0).sum(axis=1)
-
-    def _of_best(self, values: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(values, self._column[:, None], axis=1)
 
 
 @dataclass
@@ -118,10 +104,9 @@ class RolloutSet:
 
     def fill(self, order: Order, each: bool) -> Iterator[np.ndarray]:
         action = self._actions[order.state, order.column] if self.subset else order.column
-        blocks, start = Blocks(order.state, action, order.first, order.length), 0
+        blocks = Blocks(order.state, action, order.first, order.length)
         for rows in self.work.blocks(self.rule, self.recipe, self.states, blocks, each):
-            self.on_rollouts((len(rows) if each else order.length[start : start + len(rows)].sum()) / self._limit)
-            start += len(rows)
+            self.on_rollouts((len(rows) if each else rows[:, 0].sum()) / self._limit)
             yield rows
 
     def fresh(self, count: int) -> np.ndarray:

@@ -27,7 +27,7 @@ def evidence_of(settings: Settings, k: int, rule: Rule, q: QEstimates) -> Eviden
     current = _actions(model, rule, q) if rule.deterministic else np.full(len(q.states), -1)
     # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.
     about_states = current, np.sqrt(q.tally.weight), np.asarray(q.behind.any(axis=1))
-    evidence = Evidence(model.features(q.states), q.actions, q.regret, q.regret_stderr, q.count, *about_states)
+    evidence = Evidence(model.features(q.states), q.actions, q.shortfall, q.regret_stderr, q.count, *about_states)
     return evidence.capped(generator(settings.seed, "cap", k))
 
 

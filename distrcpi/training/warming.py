@@ -15,7 +15,7 @@ from distrcpi.rollouts.made_up import MadeUp
 def compile_ahead(model: Model, task: None) -> None:
     """Put in the disk cache what an iteration will need, by a toy allocation and a toy network."""
     tally = Tally(np.ones((2, 2), bool), 8, np.random.default_rng(0), paired=True)
-    allocate(Auto(), tally, MadeUp(lambda state, action, replicate: np.sin(action * replicate), 2))
+    allocate(Auto(), tally, MadeUp(lambda state, action, replicate: np.sin(action * replicate), 2, paired=True))
     n = model.n_features
     network = Network(np.zeros(n), np.ones(n), [np.ones((n, 1))], [np.ones(1)], "tanh")
     Engine(model, ScoredRule(network, np.zeros(1, np.int64), n))

@@ -83,7 +83,7 @@ def test_wrong_labels_with_100_actions():
 
 def test_auto_stops_spending_on_twins():
     count = estimate(distrcpi.sample_states(CAR, 100), budget=20).count.sum(axis=0)
-    assert np.sort(count[1:-1])[-2] <= 300 < count[[0, -1]].min() / 10
+    assert np.sort(count[1:-1])[-2] <= 100 * 20 / 4 < count[[0, -1]].min() / 10
 
 
 @pytest.mark.parametrize("name", ["adaptive-ucb-e", "gap-e"])

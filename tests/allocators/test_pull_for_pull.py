@@ -87,7 +87,7 @@ def rspi(n):
     p = Plain()
     for _ in range(N * (n - K) // K):
         lead, c = p.gaps().min(axis=1) / p.span(), p.table(len)[:, 0]
-        if (decided := c * lead**2 >= np.log((K - 1) / 0.3) / 2).all():
+        if (decided := c * lead >= np.sqrt((c + 1) * np.log((c + 1) * (K / 0.3) ** 2))).all():
             break
         s = np.argmax(np.where(decided, -np.inf, lead + np.sqrt(1 / (1 + c))))
         for a in range(K):
@@ -136,6 +136,29 @@ def test_same_pulls_as_the_definition(allocator, plain):
         assert tally.count.tolist() == expected.table(len).tolist()
         np.testing.assert_allclose(tally.mean, expected.table(np.mean))
         np.testing.assert_allclose(tally.squares, expected.table(np.var) * tally.count, atol=1e-10)
+
+
+def test_rspi_decides_at_the_first_turn_where_the_intervals_part():
+    tally = run_allocator("rspi", lambda s, a, r: 1.0 * (a == 0), np.ones((N, K)), 1000)
+    turns = np.arange(1, 100)
+    parted = turns**2 >= (turns + 1) * np.log((turns + 1) * (K / 0.05) ** 2)
+    assert (tally.count == turns[parted][0]).all()
+
+
+@pytest.mark.parametrize("gap", [0.0, 0.02, 0.1])
+def test_rspi_errs_in_at_most_delta_of_the_states(gap):
+    """Coin flips have the most variance that their range allows. With no gap, either decision counts as an error."""
+
+    def flips(s, a, r):
+        return uniform_noise(0, s, a, r) < 0.5 + gap * a
+
+    decided = wrong = 0
+    for seed in range(200):
+        tally = run_allocator("rspi", lambda s, a, r, k=seed: flips(s + k, a, r), np.ones((1, 2)), 5000)
+        decided += tally.remaining > 0
+        wrong += tally.remaining > 0 and (gap == 0 or tally.best()[0] == 0)
+    assert wrong <= 0.05 * (decided if gap else 200)
+    assert gap < 0.1 or decided > 190
 
 
 def test_rspi_replaces_decided_states_until_the_set_is_full():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
@@ -45,6 +47,22 @@ def test_cost_sensitive_weights_are_savings():
     made = examples("cost-sensitive")
     mass = made.target * made.weight[:, None]
     np.testing.assert_allclose(mass[:2] / mass[0, 0], np.array([[3, 2, 0], [0, 0.2, 0]]) / 3)
+
+
+def test_an_action_estimated_above_the_choice_is_labelled_no_worse():
+    ahead = replace(EVIDENCE.rows(np.array([0])), regret=np.array([[-2.0, 0, 1]]))
+    rng = np.random.default_rng(0)
+    for name in ("soft", "cost-sensitive", "regression"):
+        above, chosen, behind = as_labels(name).targets(ahead, rng)[0]
+        assert above >= chosen > behind
+    assert as_labels("argmax").targets(ahead, rng).tolist() == [[0, 1, 0]]
+    assert not as_labels("significant").targets(ahead, rng).any()
+
+
+def test_noise_is_relative_to_the_true_regrets():
+    estimated = 1 + np.random.default_rng(0).normal(0, 0.3, 20_000)
+    regret = np.column_stack([np.zeros_like(estimated), estimated])
+    assert replace(EVIDENCE, regret=regret, error=np.full(regret.shape, 0.3)).noise() == pytest.approx(0.3, abs=0.005)
 
 
 @pytest.mark.parametrize(

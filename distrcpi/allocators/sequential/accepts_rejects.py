@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.allocators.contract import Allocator, Request
+from distrcpi.allocators.contract import Allocator, Peek, Request
 from distrcpi.allocators.elimination import rejects_lengths
 from distrcpi.allocators.sequential.board import Board, look_ahead
 from distrcpi.allocators.tally import Tally
@@ -33,7 +33,9 @@ class AcceptsRejects(Allocator):
             while not routine.run(len(active)):
                 wanted = np.zeros(tally.count.shape, bool)
                 wanted.flat[active] = True
-                yield look_ahead(tally, wanted, wanted & (tally.count >= tally.limit))
+                needed = wanted * (level - tally.count)
+                likely = look_ahead(tally, wanted, np.zeros_like(wanted))
+                yield Peek(np.maximum(likely, needed - tally.ahead.waiting(wanted.shape)))
                 routine = bind(top_up) if board.follow(tally) else routine
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from distrcpi.allocators.contract import Peek
+from distrcpi.allocators.contract import MOST_RUN
 from distrcpi.allocators.tally import Tally
 
 LUCK = 1e-7
@@ -104,10 +104,11 @@ class Board:
         self.podium[s, 1] = self.top()
 
 
-def look_ahead(tally: Tally, wanted: np.ndarray, short: np.ndarray) -> Peek:
+def look_ahead(tally: Tally, wanted: np.ndarray, short: np.ndarray) -> np.ndarray:
     """Top up the `wanted` pairs that are running low, and most of all those that have run `short`.
 
-    Targets lie on a geometric grid, so that paired rollouts of a state line up and can merge.
+    Targets lie on a geometric grid, so that paired rollouts of a state line up and can merge. Any of these
+    returns may go unused, so they take at most half of the room that `MOST_RUN` leaves beyond the budget.
     """
     count, waiting = tally.count, tally.ahead.waiting(tally.count.shape)
     head_start = max(tally.limit / tally.allowed.size / 3, 1)
@@ -120,4 +121,7 @@ def look_ahead(tally: Tally, wanted: np.ndarray, short: np.ndarray) -> Peek:
     target = np.minimum(_LEVELS[np.searchsorted(_LEVELS, goal)], have + tally.remaining)
     counts = np.zeros(count.size, np.int64)
     counts[low] = np.maximum(target - have - waiting.ravel()[low], 0)
-    return Peek(counts.reshape(count.shape))
+    room = max((MOST_RUN - 1) * tally.limit - int(waiting.sum()), 0) // 2
+    if counts.sum() > room:
+        counts = (counts * (room / counts.sum())).astype(np.int64)
+    return counts.reshape(count.shape)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.allocators.contract import Fresh, Request
+from distrcpi.allocators.contract import Fresh, Peek, Request
 from distrcpi.allocators.sequential.actions import ActionRule
 from distrcpi.allocators.sequential.board import LUCK, Board, look_ahead
 from distrcpi.allocators.tally import Tally
@@ -39,7 +39,9 @@ def pull_by_pull(
     while (outcome := routine.run(2**18)) != FINISHED:
         if outcome == NEEDS_RETURNS:
             wanted = tally.allowed & (loop.open & (board.pulls < loop.shares))[:, None]
-            yield look_ahead(tally, wanted, loop.short)
+            if tally.limit < tally.allowed.sum():
+                wanted &= loop.first_pulls(tally)
+            yield Peek(np.maximum(look_ahead(tally, wanted, loop.short), loop.short))
             loop.short[:] = False
             routine = bind(loop) if board.follow(tally) else routine
         elif outcome == NEEDS_STATES:
@@ -50,6 +52,13 @@ def pull_by_pull(
             )
             loop = _Loop(tally, board, *build(board), delta, examples).resuming(loop)
             routine = bind(loop)
+    # These rules answer with the best plain mean, even on paired rollouts.
+    tally.contending &= tally.rank(board.mean) == 0
+
+
+def _places_by_luck(tally: Tally) -> np.ndarray:
+    """The order in which each state's untried actions are pulled."""
+    return tally.rank(np.where(tally.allowed, tally.luck.astype(float), -np.inf))
 
 
 class _Loop:
@@ -63,6 +72,7 @@ class _Loop:
         self.open, self.short = np.ones(rows, bool), np.zeros(tally.count.shape, bool)
         self.in_play, self.period, self.span = rows, max(rows, tally.count.size // 10), np.zeros(1)
         self.status = np.array([0, 0, 0, rows, 0])
+        self.state_luck = board.luck[:, 0] * 1024 % LUCK  # the low digits, which favour no action
         self.leaves = 1 << rows.bit_length()
         self.key, self.winner = np.full(2 * self.leaves, -np.inf), np.arange(-self.leaves, self.leaves)
         """A tournament tree over the states' priorities."""
@@ -73,6 +83,14 @@ class _Loop:
         self.in_play, self.period = old.in_play, old.period
         self.status[UNTIL_REFRESH] = 0
         return self
+
+    def first_pulls(self, tally: Tally) -> np.ndarray:
+        """Marks the pairs that a budget below one pull each reaches. No return has a say in that."""
+        states, actions = tally.allowed.shape
+        state_place = np.argsort(np.argsort(-self.state_luck, kind="stable"))[:, None]
+        action_place = _places_by_luck(tally)
+        turn = state_place * actions + action_place if self.rule.sweeps else action_place * states + state_place
+        return turn < np.partition(turn[tally.allowed], tally.limit)[tally.limit]
 
     def run(self, turns: int) -> int:
         board, status = self.board, self.status
@@ -126,20 +144,28 @@ class _Loop:
         self.place(s)
 
     def significant(self, s: int) -> bool:
-        """T·Δ² ≥ range² · ln((K − 1)/δ)/2 against every other action, by Hoeffding's inequality."""
+        """Whether the best action's confidence interval lies above every other's."""
         board, best = self.board, self.board.leaders(s)[0]
-        needed = board.whole_range() ** 2 * math.log(max(board.arms[s] - 1, 1) / self.delta) / 2
+        lowest = board.mean[s, best] - self.radius(s, best)
         for a in range(board.count.shape[1]):
-            shared = min(board.count[s, a], board.count[s, best])
-            if a != best and board.allowed[s, a] and shared * (board.mean[s, best] - board.mean[s, a]) ** 2 < needed:
+            if a != best and board.allowed[s, a] and board.mean[s, a] + self.radius(s, a) > lowest:
                 return False
         return True
+
+    def radius(self, s: int, a: int) -> float:
+        """range · √((T + 1) · ln((T + 1)·K²/δ²)) / 2T, Robbins's normal-mixture bound for returns within that range.
+
+        The test is repeated after every turn, so the bound must hold at all T at once. It does, with chance 1 − δ/K.
+        """
+        pulls = self.board.count[s, a]
+        logarithm = math.log(pulls + 1) + 2 * math.log(self.board.arms[s] / self.delta)
+        return self.board.whole_range() * math.sqrt((pulls + 1) * logarithm) / (2 * pulls)
 
     def priority(self, s: int) -> float:
         if not self.open[s] or self.board.pulls[s] >= self.shares[s]:
             return -np.inf
         value = _WARMING - self.board.pulls[s] if self.warming(s) else self.selector.priority(s)
-        return value + self.board.luck[s, 0] * 1024 % LUCK  # its low digits, which favour no action
+        return value + self.state_luck[s]
 
     def place(self, s: int) -> None:
         node = self.leaves + s
@@ -159,6 +185,9 @@ class _Apart(_Loop):
     def __init__(self, tally: Tally, *args: Any) -> None:
         super().__init__(tally, *args)
         self.shares = tally.shares()
+
+    def first_pulls(self, tally: Tally) -> np.ndarray:
+        return _places_by_luck(tally) < self.shares[:, None]
 
     def run(self, turns: int) -> int:
         outcome = FINISHED
