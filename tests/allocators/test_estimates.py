@@ -108,6 +108,15 @@ def test_batch_sums_stay_few_at_the_largest_size(budget):
     assert np.isin(edges, EDGES).all()
 
 
+@pytest.mark.parametrize("name", ["uniform", "successive-rejects"])
+def test_the_widest_batches_still_give_the_variance(name, monkeypatch):
+    monkeypatch.setattr("distrcpi.allocators.batches._MOST_SUMS", 0)
+    q = estimates(name, lambda s, a, r: 3.0 * a + 10 * normal(0, s, r) + normal(1, s, a, r), (2000, 2), 50)
+    assert q.tally.edges[:6].tolist() == [0, 1, 2, 4, 8, 16]
+    errors = q.shortfall[:, 0] - 3
+    assert np.square(q.regret_stderr[:, 0]).mean() == pytest.approx(np.square(errors).mean(), rel=0.2)
+
+
 @pytest.mark.parametrize("paired", [True, False])
 def test_an_action_estimated_above_the_choice_is_not_behind(paired):
     chooses_middle = Scripted([np.full((1, 3), 4)], answer=1)
