@@ -8,9 +8,13 @@ can then no longer be unrolled into registers.
 from typing import Any
 
 import numba
-from llvmlite import binding
+from llvmlite import binding, ir
+from numba.core.callconv import RETCODE_NONE, RETCODE_OK
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 
 class _Fragment(JITCodeLibrary):
@@ -51,8 +55,49 @@ class Pipeline(Compiler):
         return super().compile_extra(function)
 
 
+class _TidyLowering(Lower):
+    """numba leaks a function's arrays when it raises, which here is routine. Every such exit frees them first."""
+
+    _disable_sroa_like_opt = True  # so that each variable has a slot, which is null while it holds nothing
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        owners = [
+            name for name in self.varmap if self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo()
+        ]
+        exits = [block for block in self.function.blocks if _returns_an_error(block)]
+        if not (owners and exits):
+            return
+        self.builder.position_at_end(tidy := self.builder.append_basic_block("tidy"))
+        code = self.builder.phi(self.function.return_value.type)
+        for name in owners:
+            self.decref(self.typeof(name), self.builder.load(self.varmap[name]))
+        self.builder.ret(code)
+        for block in exits:
+            code.add_incoming(block.instructions.pop().return_value, block)
+            block.terminator = None
+            ir.IRBuilder(block).branch(tidy)
+
+
+def _returns_an_error(block: ir.Block) -> bool:
+    last = block.terminator
+    return isinstance(last, ir.Ret) and last.return_value not in (RETCODE_OK, RETCODE_NONE)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _TidyLoweringPass(NativeLowering):
+    _name = "distrcpi_lowering"
+    lowering_class = _TidyLowering
+
+
 class FragmentPipeline(Pipeline):
     library = _Fragment
+
+    def define_pipelines(self) -> list[Any]:
+        (passes,) = super().define_pipelines()
+        passes.passes = [(_TidyLoweringPass if kind is NativeLowering else kind, name) for kind, name in passes.passes]
+        passes.finalize()
+        return [passes]
 
 
 def inlined(function: Any, pipeline: type = FragmentPipeline, *, boundscheck: bool = False) -> Any:

@@ -86,7 +86,7 @@ class PythonTypes:
     """Follows classes through a typed function in single-assignment form, until they stop growing."""
 
     def __init__(self, function: ir.FunctionIR, typemap: dict[str, types.Type]) -> None:
-        self._typemap, self._name = typemap, function.func_id.func_name
+        self._typemap, self._name = typemap, function.func_id.code.co_name
         assignments = [each for block in function.blocks.values() for each in block.find_insts(ir.Assign)]
         self._definitions = {each.target.name: each.value for each in assignments}
         self._classes: dict[str, Classes] = {}
