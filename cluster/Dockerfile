@@ -16,6 +16,8 @@ RUN pip install --no-cache-dir "/src[gym]" "ray[default]==${RAY_VERSION}" boto3
 
 RUN useradd --create-home --uid 1000 ray
 USER 1000
+# The launcher reads HOME from the image to learn where to mount the token.
+ENV HOME=/home/ray
 WORKDIR /home/ray
 
 # `ray start` probes cloud metadata addresses unless this file exists.

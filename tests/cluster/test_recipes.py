@@ -37,6 +37,11 @@ def test_the_ray_job_requires_a_token_and_matches_the_image():
     assert f"ARG RAY_VERSION={cluster['rayVersion']}\n" in (RECIPES / "Dockerfile").read_text()
 
 
+def test_the_image_names_the_home_that_the_launcher_mounts_the_token_in():
+    lines = (RECIPES / "Dockerfile").read_text().splitlines()
+    assert "ENV HOME=/home/ray" in lines and "WORKDIR /home/ray" in lines
+
+
 def test_the_slurm_script_parses():
     subprocess.run(["bash", "-n", RECIPES / "slurm.sbatch"], check=True)
 
