@@ -1,10 +1,11 @@
 """Where work runs: in this process, in local processes, or on Ray actors."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from distrcpi.cpus import usable_cpus
 from distrcpi.errors import InputError, real, whole
+from distrcpi.executors import messages
 from distrcpi.executors.base import Executor, InProcess
 from distrcpi.executors.local import LocalPool
 
@@ -23,18 +24,20 @@ def open_executor(
         workers = whole("workers", workers, 1, MAX_WORKERS if ray not in (None, "local") else 16 * usable_cpus())
     if timeout is not None:
         timeout = real("timeout", timeout, 0, 1e8, above=True)
-    if ray is not None:
-        if not isinstance(ray, str):
-            raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {ray!r}.')
-        from distrcpi.executors.ray_launch import connected
-        from distrcpi.executors.ray_pool import RayPool
+    if ray is not None and not isinstance(ray, str):
+        raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {ray!r}.')
+    with ExitStack() as stack:
+        stack.callback(messages.forget)
+        if ray is not None:
+            from distrcpi.executors.ray_launch import connected
+            from distrcpi.executors.ray_pool import RayPool
 
-        with connected(ray, workers or usable_cpus()), closing(RayPool(workers, timeout)) as pool:
-            yield pool
-    elif (workers or usable_cpus()) == 1 and timeout is None:
-        yield InProcess()
-    else:
-        with closing(
-            LocalPool(workers or usable_cpus(), timeout, lazy=workers is None and timeout is None and not eager)
-        ) as local:
-            yield local
+            cpus = workers or usable_cpus()
+            stack.enter_context(connected(ray, cpus))
+            limit = cpus if ray == "local" else workers  # a private Ray cannot grow
+            yield stack.enter_context(closing(RayPool(limit, timeout)))
+        elif (workers or usable_cpus()) == 1 and timeout is None:
+            yield InProcess()
+        else:
+            lazy = workers is None and timeout is None and not eager
+            yield stack.enter_context(closing(LocalPool(workers or usable_cpus(), timeout, lazy=lazy)))

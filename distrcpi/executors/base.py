@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from distrcpi.errors import InputError
+from distrcpi.executors.messages import Message
 
 
 class Outcome(NamedTuple):
@@ -16,6 +17,8 @@ class Outcome(NamedTuple):
     error: Exception | None = None
     trace: str = ""
     seconds: float = 0.0
+    messages: tuple[Message, ...] = ()
+    """What a worker logged meanwhile."""
 
 
 def attempt(function: Callable[..., Any], *args: Any) -> Outcome:

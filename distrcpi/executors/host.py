@@ -1,7 +1,6 @@
 """The worker's side, the same in a local process and in a Ray actor; and how objects travel to it."""
 
 import importlib.metadata
-import logging
 import pickle
 import sys
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import cloudpickle
 from distrcpi import watchdog
 from distrcpi.errors import InputError
 from distrcpi.executors.base import attempt
+from distrcpi.executors.messages import Collector
 from distrcpi.identity import Fingerprint
 
 KEPT = 4
@@ -53,7 +53,7 @@ class Host:
     def __init__(self, patience: float) -> None:
         self._patience = patience
         self._shared: dict[int, Any] = {}
-        logging.getLogger("distrcpi").setLevel(logging.ERROR)  # the driver has said it once
+        self._messages = Collector()
 
     def greet(self) -> dict[str, str]:
         """Load what every task needs, before any is waiting for it."""
@@ -69,7 +69,7 @@ class Host:
             with watchdog.watching(self._patience):
                 return function(*shared, task)
 
-        outcome = attempt(work)
+        outcome = attempt(work)._replace(messages=self._messages.take())
         if outcome.error is not None and not isinstance(outcome.error, InputError | OSError):
             outcome = outcome._replace(error=RuntimeError(repr(outcome.error)))  # which is sure to unpickle
         return pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)

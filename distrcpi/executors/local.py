@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from distrcpi.errors import InputError
+from distrcpi.executors import messages
 from distrcpi.executors.base import Outcome
 from distrcpi.executors.host import ONE_THREAD, Host, keep_recent
 from distrcpi.executors.pool import Pool, Worker
@@ -108,11 +109,14 @@ class _Process:
         """Run a task first, and count as ready only then."""
         early, self.greeting = self.greeting, Future()
 
-        def relay(done: Future) -> None:
-            error = done.exception()
-            self.greeting.set_exception(error) if error else self.greeting.set_result(early.result())
+        def greet(done: Future) -> None:
+            if error := done.exception():
+                self.greeting.set_exception(error)
+                return
+            messages.relay(pickle.loads(done.result()).messages)
+            self.greeting.set_result(early.result())
 
-        self.submit(message, parcels).add_done_callback(relay)
+        self.submit(message, parcels).add_done_callback(greet)
 
     def _listen(self) -> None:
         with self._process.stdout as answers:

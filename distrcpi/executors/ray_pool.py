@@ -7,8 +7,12 @@ from typing import Any
 
 import ray
 
+from distrcpi.executors.demand import Demand
 from distrcpi.executors.host import Host
 from distrcpi.executors.pool import Pool, Worker
+
+SPARE_AFTER = 60.0
+"""Seconds with no task to hand out, after which idle workers are given back."""
 
 
 class _RayHost(Host):
@@ -29,22 +33,34 @@ class _Actor:
 
 
 class RayPool(Pool):
-    """Uses every CPU of the cluster, those of nodes that join later too, up to `limit`."""
+    """Uses every CPU of the cluster, those of nodes that join later too, up to `limit`.
+
+    An actor that waits for a CPU is what tells an autoscaler to grow. Unlike `request_resources`, such a demand leaves
+    that of other jobs alone, and ends with the driver.
+    """
 
     latency = 3e-3
 
     def __init__(self, limit: int | None, timeout: float | None) -> None:
         super().__init__(timeout)
         self._limit, self._counted_at = limit, -float("inf")
+        self._demand = Demand(time.monotonic())
         self._kind = ray.remote(num_cpus=1, max_restarts=0)(_RayHost)
         self._recruit()
 
     def hire(self) -> Iterable[Worker]:
-        if time.monotonic() - self._counted_at > 1:
+        wanted = self._wanted(time.monotonic())
+        self.shrink_to(wanted)
+        return [_Actor(self._kind, self.patience) for _ in range(wanted - len(self.crew))]
+
+    def _wanted(self, now: float) -> int:
+        if now - self._counted_at > 1:
             cpus = max(int(ray.cluster_resources().get("CPU", 0)), 1)
-            # A limit is asked for in full, which tells an autoscaler to grow.
-            self.workers, self._counted_at = min(self._limit or cpus, cpus), time.monotonic()
-        return [_Actor(self._kind, self.patience) for _ in range((self._limit or self.workers) - len(self.crew))]
+            self.workers, self._counted_at = min(self._limit or cpus, cpus), now
+        extra = self._demand.extra_workers(now, self.waiting, self.workers)
+        if now - self.needed_at > SPARE_AFTER:  # the last long tasks of a sweep must not hold the whole cluster
+            return 0
+        return self._limit or self.workers + extra
 
     def publish(self, data: bytes) -> Any:
         return ray.put(data)
