@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import distrcpi
 from distrcpi.cli import check, evaluate, export, report, solve, sweep, train
 from distrcpi.errors import InputError, WorkerError
+from distrcpi.supervisor import supervise
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (train.train, evaluate.evaluate, solve.solve, sweep.sweep, report.report, check.check, export.export):
@@ -29,13 +30,14 @@ def _about(
     """Learn a decision policy from a simulator, by rollouts and classification."""
 
 
-def _terminate(number: int, frame: Any) -> None:
-    raise SystemExit(128 + number)  # unwinds as Ctrl-C does, saving work and ending the workers
-
-
 def main() -> None:
+    """The program: `run`, in a process that Ctrl-C and SIGTERM are sure to end."""
+    sys.exit(supervise(run, if_parent_is_killed=signal.SIGKILL))
+
+
+def run() -> None:
+    """Carry out the command in `sys.argv`, in this process."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the workers'
-    signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="distrcpi")
     except (InputError, WorkerError) as error:

@@ -1,8 +1,9 @@
 """The one place where Ray is started or joined.
 
 Left to itself, Ray listens on every interface, and its dashboard process probes cloud metadata
-addresses even with the dashboard and usage statistics off. No public setting prevents either, so
-`quiet` sets the private ones, and refuses to go on if they have moved.
+addresses even with the dashboard and usage statistics off. It finds its own address by connecting
+a socket to a public DNS server. No public setting prevents any of this, so `quiet` sets the private
+ones, and refuses to go on if they have moved.
 """
 
 import ipaddress
@@ -15,9 +16,12 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
+import psutil
+
+from distrcpi import supervisor
 from distrcpi.errors import InputError, WorkerError
 from distrcpi.executors.host import ONE_THREAD
 
@@ -32,21 +36,23 @@ _TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
-def quiet(*, loopback: bool, token: str | None = None) -> Iterator[None]:
-    """Within the block, Ray makes no contact of its own, and with `loopback` binds no other address."""
+def quiet(own_ip: str, token: str | None = None) -> Iterator[None]:
+    """Within the block, Ray makes no contact of its own, and if `own_ip` is loopback binds no other address."""
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
-    settings |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else {}
+    # Keeps the processes that Ray starts from looking for their address. Their command lines have it.
+    settings |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     settings |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token} | ONE_THREAD if token else {}
     with ExitStack() as stack:
         import ray  # noqa: F401 (before the settings, so that none of them outlives the block)
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, services
         from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
         stack.enter_context(mock.patch.dict(os.environ, settings))
         # patch.object raises if a later Ray no longer has the attribute.
         stack.enter_context(mock.patch.object(node.Node, "start_api_server", lambda self, **options: None))
         stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        if loopback:
+        stack.enter_context(mock.patch.object(services, "node_ip_address_from_perspective", lambda address: own_ip))
+        if own_ip == LOOPBACK:
             stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         Config.initialize("")
         AuthenticationTokenLoader.instance().reset_cache()
@@ -57,7 +63,15 @@ def quiet(*, loopback: bool, token: str | None = None) -> Iterator[None]:
 def short_temporary_folder() -> tempfile.TemporaryDirectory:
     """Ray's socket paths must fit in about 100 bytes."""
     usual = tempfile.gettempdir()
-    return tempfile.TemporaryDirectory(prefix="r", dir=usual if len(usual) < 24 else "/tmp", ignore_cleanup_errors=True)
+    parent = usual if len(usual) < 24 else "/tmp"
+    folder = tempfile.TemporaryDirectory(prefix="r", dir=parent, ignore_cleanup_errors=True)
+    supervisor.remove_afterwards(folder.name)
+    return folder
+
+
+def processes_of(node: Any) -> list[psutil.Process]:
+    """Those that a Ray node started, with the agents and workers that they started in turn."""
+    return supervisor.with_descendants(psutil.Process(process.pid) for _, process in node.live_processes())
 
 
 @contextmanager
@@ -72,14 +86,35 @@ def connected(address: str, cpus: int) -> Iterator[None]:
         return
     with ExitStack() as stack:
         if address == "local":
-            stack.enter_context(quiet(loopback=True, token=_TOKEN))
+            stack.enter_context(quiet(LOOPBACK, _TOKEN))
             options = NODE | {"num_cpus": cpus, "_temp_dir": stack.enter_context(short_temporary_folder())}
+            stack.enter_context(mock.patch("ray._private.node.Node.kill_all_processes", _kill_at_once))
         else:
-            stack.enter_context(quiet(loopback=address != "auto" and reach(address) == LOOPBACK))
+            head = _find_head() if address == "auto" else address
+            stack.enter_context(quiet(reach(head).own_ip))
             options = {}
-        stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(ray.shutdown)
         _init(address, options)
         yield
+
+
+def _kill_at_once(node: Any, **options: bool) -> None:
+    """A private Ray has nothing to save. Its own shutdown takes over a second, and can leave the agents running."""
+    for _, process in node.live_processes():
+        process.send_signal(signal.SIGSTOP)  # so that it starts no other while they are being listed
+    supervisor.kill_all(processes_of(node))
+    for _, process in node.live_processes():
+        process.wait()
+
+
+def _find_head() -> str:
+    """The HOST:PORT that Ray takes "auto" to mean."""
+    from ray._private import services
+
+    try:
+        return services.get_ray_address_from_environment("auto", None)
+    except ConnectionError as error:
+        raise WorkerError(f"Could not use Ray at auto: {error}") from error
 
 
 def resolve(host: str) -> str:
@@ -91,17 +126,23 @@ def resolve(host: str) -> str:
     return LOOPBACK if ipaddress.ip_address(address).is_loopback else address
 
 
-def reach(address: str) -> str:
-    """The IP address of HOST:PORT, if something answers there. Ray itself would retry for minutes."""
+class Route(NamedTuple):
+    head_ip: str
+    own_ip: str
+    """This machine's address, as the head sees it."""
+
+
+def reach(address: str) -> Route:
+    """The way to HOST:PORT, if something answers there. Ray itself would retry for minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdigit() and int(port) < 2**16) or "/" in host:
         raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {address!r}.')
     ip = resolve(host)
     try:
-        socket.create_connection((ip, int(port)), timeout=10).close()
+        with socket.create_connection((ip, int(port)), timeout=10) as link:
+            return Route(ip, link.getsockname()[0])
     except OSError as error:
         raise InputError(f"No Ray cluster answers at {address}: {error}.") from error
-    return ip
 
 
 def _init(address: str, options: dict[str, Any]) -> None:

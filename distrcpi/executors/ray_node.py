@@ -14,11 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from distrcpi import supervisor
 from distrcpi.cpus import usable_cpus
 from distrcpi.errors import InputError, WorkerError, whole
-from distrcpi.executors.ray_launch import LOOPBACK, NODE, quiet, reach, resolve, short_temporary_folder
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from distrcpi.executors.ray_launch import NODE, processes_of, quiet, reach, resolve, short_temporary_folder
 
 
 def read_token() -> str:
@@ -34,31 +33,30 @@ def read_token() -> str:
     return token.strip()
 
 
-def _head(host: str, port: int) -> tuple[str, dict[str, Any]]:
-    """The head's IP address, and its options."""
+def _head(host: str, port: int) -> dict[str, Any]:
+    """The options of a head."""
     ip = resolve(host)
     try:
         socket.create_server((ip, whole("--port", port, 0, 2**16 - 1))).close()  # Ray would wait, then not say why
     except OSError as error:
         raise InputError(f"Cannot listen on {ip}:{port}: {error}.") from error
-    return ip, {"node_ip_address": ip, "gcs_server_port": port, "no_monitor": True}
+    return {"node_ip_address": ip, "gcs_server_port": port, "no_monitor": True}
 
 
-def _worker(address: str) -> tuple[str, dict[str, Any]]:
-    """The head's IP address, and the options of a node that joins it."""
-    ip = reach(address)
-    return ip, {"gcs_address": f"{ip}:{address.rpartition(':')[2]}"}
+def _worker(address: str) -> dict[str, Any]:
+    """The options of a node that joins the head at `address`."""
+    route = reach(address)
+    return {"node_ip_address": route.own_ip, "gcs_address": f"{route.head_ip}:{address.rpartition(':')[2]}"}
 
 
 @contextmanager
 def _started(options: dict[str, Any]) -> Iterator[Any]:
-    from ray._private import node, parameter, services
+    from ray._private import node, parameter
     from ray.exceptions import AuthenticationError
 
     head = options.get("gcs_address")
-    own = {"node_ip_address": services.get_node_ip_address(head)} if head else {}
     any_ports = {"min_worker_port": 0, "max_worker_port": 0}  # several nodes may share a machine
-    settings = parameter.RayParams(**NODE, **options, **own, **any_ports, include_log_monitor=False)
+    settings = parameter.RayParams(**NODE, **options, **any_ports, include_log_monitor=False)
     try:
         started = node.Node(settings, head=not head, shutdown_at_exit=False, spawn_reaper=True)
     except AuthenticationError as error:
@@ -68,13 +66,15 @@ def _started(options: dict[str, Any]) -> Iterator[Any]:
     try:
         yield started
     finally:
-        started.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
+        processes = processes_of(started)
+        started.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)  # says goodbye to the head
+        supervisor.kill_all(processes)  # agents that cannot reach the head would stay
 
 
-def serve(head_ip: str, options: dict[str, Any], token: str) -> None:
+def serve(options: dict[str, Any], token: str) -> None:
     """Block for as long as all of the node's processes live."""
     with (
-        quiet(loopback=head_ip == LOOPBACK, token=token),
+        quiet(options["node_ip_address"], token),
         short_temporary_folder() as folder,
         _started(options | {"temp_dir": folder}) as node,
     ):
@@ -82,12 +82,6 @@ def serve(head_ip: str, options: dict[str, Any], token: str) -> None:
         while not (dead := node.dead_processes()):
             time.sleep(0.5)
         raise WorkerError(f"Ray's {dead[0][0]} ended with status {dead[0][1].returncode}.")
-
-
-def _stop(number: int, frame: Any) -> None:
-    for stop in _STOP_SIGNALS:
-        signal.signal(stop, signal.SIG_IGN)  # a second signal must not cut the clean-up short
-    raise SystemExit(0)
 
 
 def _arguments() -> argparse.Namespace:
@@ -100,17 +94,20 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> None:
+def _run() -> None:
     given = _arguments()
-    for stop in _STOP_SIGNALS:
-        signal.signal(stop, _stop)
     try:
         token, cpus = read_token(), whole("--cpus", given.cpus, 0)
-        head_ip, options = _head(given.head, given.port) if given.join is None else _worker(given.join)
-        serve(head_ip, options | {"num_cpus": cpus}, token)
+        options = _head(given.head, given.port) if given.join is None else _worker(given.join)
+        serve(options | {"num_cpus": cpus}, token)
     except (InputError, WorkerError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def main() -> None:
+    status = supervisor.supervise(_run, if_parent_is_killed=signal.SIGTERM)
+    sys.exit(0 if status in supervisor.STOPPED else status)  # a signal is the usual end of a node
 
 
 if __name__ == "__main__":

@@ -40,9 +40,11 @@ def test_processes_and_ray_match_one_process(serial, tmp_path, where):
 def test_kill_9_and_resume(serial, tmp_path):
     run = start(*RUN, "--workers", 2, "--out", tmp_path)
     wait_until((tmp_path / "iterations/001/record.json").exists)
-    workers = psutil.Process(run.pid).children()
+    (driver,) = psutil.Process(run.pid).children()
+    workers = driver.children()
     run.kill()
     run.wait()
+    assert all_gone([driver])
     assert not (tmp_path / "result.json").exists()
     assert len(workers) == 2 and all_gone(workers)
     assert start(*RUN, "--workers", 1, "--out", tmp_path).wait() == 0
