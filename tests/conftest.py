@@ -12,15 +12,14 @@ settings.load_profile("quick")
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
     """Run the command line in this process, in an empty folder. Returns (exit status, stdout, stderr)."""
-    from distrcpi.cli import main
+    from distrcpi.cli import run as run_command
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *args: None)
 
     def run(*args):
         monkeypatch.setattr("sys.argv", ["distrcpi", *map(str, args)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            run_command()
         return stop.value.code, *capsys.readouterr()
 
     return run

@@ -62,9 +62,8 @@ class _TidyLowering(Lower):
 
     def post_lower(self) -> None:
         super().post_lower()
-        owners = [
-            name for name in self.varmap if self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo()
-        ]
+        models = self.context.data_model_manager
+        owners = [name for name in self.varmap if models[self.typeof(name)].contains_nrt_meminfo()]
         exits = [block for block in self.function.blocks if _returns_an_error(block)]
         if not (owners and exits):
             return

@@ -63,5 +63,5 @@ def _speed(model: Model, rule: Rule) -> float:
         start = time.perf_counter()
         steps = play(model, rule, Episodes(0, 0, episodes, model.discount, span))["steps"].sum()
         if (seconds := time.perf_counter() - start) > 0.1:
-            return steps / seconds
+            return float(steps / seconds)
         episodes *= 4

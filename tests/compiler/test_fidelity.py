@@ -285,7 +285,6 @@ stepper.run(320)
 made, freed = rtsys.get_allocation_stats()[:2]
 print(stepper.compiled, lanes.reward[0], made > 0, made - freed)
 """
-    done = subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | {"NUMBA_NRT_STATS": "1"}, capture_output=True
-    )
+    counting = os.environ | {"NUMBA_NRT_STATS": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=counting, capture_output=True)
     assert done.stdout.split() == [b"True", b"0.5", b"True", b"0"], done.stderr.decode()
