@@ -76,6 +76,10 @@ class Advance(Lanewise):
         super().__init__(lanes.width)
         self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
 
+    def run(self, n: int) -> int:
+        """Told that no row reaches the next, the compiler overlaps several vectors of lanes."""
+        return self.run_lanes(np.int64(min(np.uint64(n), np.uint64(self.stride))))  # type: ignore[arg-type]
+
     def lane(self, i: int) -> None:
         lanes, block = self.lanes, with_width(self.lanes.states, self.stride)
         state = take(block, i, scratch(block, lanes.size))

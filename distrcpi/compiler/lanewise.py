@@ -92,6 +92,9 @@ class Lanewise(ABC):
         """Explains an exception from a lane."""
 
     def run(self, n: int) -> int:
+        return self.run_lanes(n)
+
+    def run_lanes(self, n: int) -> int:
         if try_lanes(self.lane, self.failed, n):
             self.finish(n)
         return n

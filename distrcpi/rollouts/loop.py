@@ -58,7 +58,9 @@ class Track:
         """The lane of the previous living rollout of the group, or -1."""
         self.follower = np.zeros(width, np.int64)
         """The lane whose peer this is, or -1."""
-        self.leaving = np.zeros(width, np.int64)
+        self.leaving = np.zeros(width + 8, np.int64)
+        self.marks_by_eight = np.zeros(width // 8 + 2, np.uint64)
+        self.marks = self.marks_by_eight.view(np.bool_)
 
 
 class Refill:
@@ -109,10 +111,16 @@ class Settle:
         return self.lanes.done[lane] | (self.track.left[lane] == 0)
 
     def find_finished(self, n: int) -> int:
-        count = np.uint64(0)
+        """Few lanes finish in a turn, so they are marked in vectors and then looked for eight at a time."""
+        track, count = self.track, np.uint64(0)
         for i in range(n):
-            self.track.leaving[count] = i
-            count += np.uint64(self.finished(i))
+            track.marks[i] = self.finished(i)
+        track.marks[n : n + 8] = False
+        for word in range((n + 7) // 8):
+            if track.marks_by_eight[word]:
+                for i in range(8 * word, 8 * word + 8):
+                    track.leaving[count] = i
+                    count += np.uint64(track.marks[np.uint64(i)])
         return np.int64(count)  # type: ignore[return-value]
 
     def find_merged(self, n: int) -> int:

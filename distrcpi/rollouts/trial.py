@@ -93,8 +93,9 @@ def _title(model: Model, method: str) -> str:
 
 
 def _walks(model: Model, python: Model, rules: Sequence[Rule], trial: Trial) -> list[tuple]:
+    """Steps taken in Python. The actions are chosen compiled, since a choice may ask a mask about thousands."""
     rng, taken = generator("trial"), list[tuple]()
-    policies, anything = [Policy(python, rule, rng) for rule in rules], Policy(python, RandomRule(), rng)
+    policies, anything = [Policy(model, rule, rng) for rule in rules], Policy(model, RandomRule(), rng)
     if trial.starts is not None:
         for start in trial.starts[rng.choice(len(trial.starts), min(len(trial.starts), trial.steps), replace=False)]:
             taken += _walk(policies[0], start, min(trial.horizon, _LONGEST_WALK), rng, first=anything)

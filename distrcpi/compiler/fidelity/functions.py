@@ -41,6 +41,7 @@ _UNSAFE_UFUNCS = (np.left_shift, np.right_shift, np.reciprocal, np.fmod, np.divm
 _OWN_FUNCTIONS = types.Dispatcher | types.FunctionType | types.RecursiveCall
 _ALWAYS_SAFE = (len, enumerate, zip, print, str, list)
 _TO_INTEGER = (round, math.floor, math.ceil, math.trunc)
+_AS_OPERATOR: dict[Any, Any] = {abs: operator.abs, pow: operator.pow, divmod: operator.floordiv}
 _QUICKER = {math.sin: scalars.sin, np.sin: scalars.sin, math.cos: scalars.cos, np.cos: scalars.cos}
 
 
@@ -162,7 +163,7 @@ def _vet_builtin(editor: Editor, function: Any, arguments: list[ir.Var], result:
             editor.refuse("a truth value as an index. Wrap it in int()")
     elif function in (sorted, min, max, sum, any, all):
         _vet_reduction(editor, function, arguments)
-    elif function in (abs, pow, divmod):
+    elif function in _AS_OPERATOR:
         _vet_arithmetic(editor, function, arguments, result)
     elif function is round or module == math.__name__:
         _vet_math(editor, function, arguments, result)
@@ -186,7 +187,7 @@ def _vet_arithmetic(editor: Editor, function: Any, arguments: list[ir.Var], resu
     on_numbers = all(is_number(editor.type(argument)) for argument in arguments)
     if not on_numbers and (function is not abs or stands_for_list(editor.type(arguments[0]))):
         editor.refuse(f"{function.__name__}() of something other than numbers")
-    as_operator = {abs: operator.abs, pow: operator.pow, divmod: operator.floordiv}[function]
+    as_operator = _AS_OPERATOR[function]
     vet_classes(editor, as_operator, arguments)
     if on_numbers:
         vet_scalars(editor, as_operator, arguments, result)
