@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,10 +75,31 @@ def test_a_larger_mean_never_draws_less(key, lam, more):
     assert Rng(key).poisson(lam) <= Rng(key).poisson(lam + more)
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [lambda r: r.poisson(-1), lambda r: r.integers(0), lambda r: r.choice(2, p=[0.5, 0.4]), lambda r: r.geometric(0)],
-)
-def test_impossible_parameters_are_refused(draw):
-    with pytest.raises(ValueError):
-        draw(Rng(0))
+IMPOSSIBLE = [
+    *("poisson(-1)", "integers(0)", "geometric(0)", "binomial(-1, 0.5)", "binomial(3, 1.5)", "uniform(2, 1)"),
+    *("normal(0, -1)", "lognormal(0, -1)", "exponential(-1)", "gamma(-1)", "gamma(1, -1)", "beta(0, 1)"),
+    *("choice(2, p=[0.5, 0.4])", "choice(2, p=[1.5, -0.5])", "choice([])"),
+]
+
+
+@pytest.mark.parametrize("draw", IMPOSSIBLE)
+def test_what_numpy_refuses_is_refused(draw):
+    for rng in (np.random.default_rng(0), Rng(0)):
+        with pytest.raises(ValueError):
+            eval(f"rng.{draw}", {"rng": rng})
+
+
+def test_draws_that_numpy_allows_come_out_as_its_do():
+    assert {Rng(key).binomial(2.5, 0.6) for key in range(200)} == {0, 1, 2}
+    assert {Rng(key).integers(0.5, 2.7) for key in range(50)} == {0, 1}
+    assert Rng(0).gamma(0) == 0 and Rng(0).lognormal(1000) == np.inf
+    assert {Rng(key).integers(2**62) % 4 for key in range(50)} == {0, 1, 2, 3}
+    extreme = np.array([Rng(key).beta(0.001, 0.001) for key in range(2000)])
+    assert np.isfinite(extreme).all() and extreme.mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_series_is_chosen_from_by_position():
+    shuffled = pd.Series([10, 20], index=[1, 0])
+    assert Rng(0).choice(shuffled, p=[1.0, 0.0]) == 10
+    assert Rng(0).choice([10, 20], p=pd.Series([1.0, 0.0], index=[1, 0])) == 10
+    assert {Rng(key).choice(pd.Series([4, 6], index=[1, 3])) for key in range(20)} == {4, 6}
