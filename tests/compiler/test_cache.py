@@ -30,7 +30,7 @@ EDITS = {
         "cost(RATES)",
     ),
     "default": ("def cost(x=PRICE): return x", "cost()"),
-    "named tuple": ("class Pair(NamedTuple):\n    a: float\n    b: float = PRICE", "Pair(0.0).b"),
+    "named tuple": ("class Pair(NamedTuple):\n    a: float\n    b: float\nPAIR = Pair(0.0, PRICE)", "PAIR.b"),
     "array in a tuple": ("TABLES = (np.array([PRICE]), np.zeros(2))", "TABLES[0][0]"),
 }
 

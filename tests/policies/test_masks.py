@@ -6,7 +6,7 @@ from tests.models import Queue
 
 
 def test_a_mask_narrows_what_the_simulator_allows():
-    policy = distrcpi.train(Queue(), iterations=1, states=50, budget=20, workers=1).policy
+    policy = distrcpi.train(Queue(), iterations=1, states=200, budget=20, textbook=True, workers=1).policy
     for action in range(3):
         assert policy([5], [other == action for other in range(3)]) == action
     assert policy([0], [0, 1, 1]) == 1
