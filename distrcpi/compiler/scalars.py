@@ -24,7 +24,7 @@ _ROUND = 1.5 * 2.0**52  # adding it rounds to an integer, whose parity is then t
 
 
 @intrinsic
-def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fma(*args)
 
@@ -53,13 +53,13 @@ def trailing_zeros(typing: Any, bits: Any) -> Any:
 @inlined
 def _shifted_sine(x: float, half_turns: float) -> float:
     """sin(x + half_turns·π)."""
-    rounded = _fma(x, 1 / math.pi, half_turns) + _ROUND
+    rounded = fma(x, 1 / math.pi, half_turns) + _ROUND
     turns = half_turns - (rounded - _ROUND)
-    r = _fma(turns, _PI_LOW, _fma(turns, _PI_HIGH, x))
+    r = fma(turns, _PI_LOW, fma(turns, _PI_HIGH, x))
     square, series = r * r, _SERIES[0]
     for k in range(1, len(_SERIES)):
-        series = _fma(series, square, _SERIES[k])
-    return _recast(_recast(_fma(series * square, r, r)) ^ _recast(rounded) << 63)
+        series = fma(series, square, _SERIES[k])
+    return _recast(_recast(fma(series * square, r, r)) ^ _recast(rounded) << 63)
 
 
 @inlined
@@ -71,8 +71,8 @@ def positive_log(x: float) -> float:
     r = (m - 1.0) / (m + 1.0)
     square, series = r * r, _ARTANH[0]
     for k in range(1, len(_ARTANH)):
-        series = _fma(series, square, _ARTANH[k])
-    return _fma(exponent, math.log(2.0), series * r)
+        series = fma(series, square, _ARTANH[k])
+    return fma(exponent, math.log(2.0), series * r)
 
 
 @inlined

@@ -87,6 +87,11 @@ class Snapshot:
     def digest(self) -> str:
         return hashlib.sha256(_text(self, {}).encode()).hexdigest()[:24]
 
+    @property
+    def name(self) -> str:
+        """Unique, since the symbols of cached code must not collide."""
+        return f"{self.code.co_name}_{self.digest}"
+
 
 Part = Fixed | Unusable | Namespace | Row | Snapshot
 _own_snapshots: dict[FunctionType, Snapshot] = {}

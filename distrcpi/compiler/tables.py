@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload, typeof_impl
 
-_LONGEST_TUPLE = 16
+_LONGEST_TUPLE, _MOST_ARRAYS = 16, 100
 
 
 class ListArray(np.ndarray):
@@ -48,9 +48,11 @@ def is_numeric_array(value: Any) -> bool:
 
 
 def as_table(value: Any) -> Any:
-    """A list or a long tuple as a `ListArray`, and a short tuple of mixed numbers as floats. Others are unchanged."""
+    """A list or long tuple of numbers as a `ListArray`, mixed numbers as floats, and a list of arrays as a tuple."""
     if type(value) not in (list, tuple) or not value:
         return value
+    if len(value) <= _MOST_ARRAYS and _holds_arrays(value):
+        return tuple(value)
     try:
         table = np.array(value)
     except (ValueError, TypeError):  # ragged, or not numbers
@@ -60,6 +62,10 @@ def as_table(value: Any) -> Any:
     if isinstance(value, list) or table.ndim > 1 or len(value) > _LONGEST_TUPLE:
         return table.view(ListArray)
     return value if len(set(map(type, value))) == 1 else tuple(table.tolist())
+
+
+def _holds_arrays(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (type(value) in (list, tuple) and bool(value) and _holds_arrays(value[0]))
 
 
 def _is_exact(table: np.ndarray, value: Any) -> bool:

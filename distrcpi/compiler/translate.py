@@ -9,10 +9,11 @@ import numpy as np
 from distrcpi.compiler import scalars
 from distrcpi.compiler.fidelity.passes import inlined_faithfully
 from distrcpi.compiler.inlining import inlined
-from distrcpi.compiler.snapshots import Fixed, Namespace, Part, Row, Snapshot
+from distrcpi.compiler.snapshots import Fixed, Namespace, Part, Row, Snapshot, Unusable
 
 _SUBSTITUTES = {"clip": scalars.clip, "asarray": scalars.asarray}
 _CONVERSIONS = {"int": np.int64, "float": np.float64, "bool": np.bool_}  # which work as dtypes too
+_INTROSPECTION = ("isinstance", "hasattr", "getattr", "type", "callable")  # would tell of numba's types, not Python's
 _translated: dict[str, Any] = {}
 
 
@@ -24,11 +25,11 @@ def translate(snapshot: Snapshot) -> Any:
         scope: dict[str, Any] = {"__name__": __name__}  # numba imports this module when it loads cached code
         defaults = _value(snapshot.members[Snapshot.DEFAULTS]) or None
         copy = FunctionType(code, scope, code.co_name, defaults, tuple(cells.values()))
-        copy.__qualname__ = f"{code.co_name}_{snapshot.digest}"  # symbols of cached code must not collide
+        copy.__qualname__ = snapshot.name
         copy.__kwdefaults__ = _members(snapshot.members[Snapshot.KEYWORD_DEFAULTS]) or None
         _translated[snapshot.digest] = inlined(copy) if snapshot.ours else inlined_faithfully(copy)
         if not snapshot.ours:
-            scope |= _CONVERSIONS
+            scope |= _CONVERSIONS | {name: _value(Unusable(name)) for name in _INTROSPECTION}
         for name, value in _members(snapshot).items():
             if name in cells:
                 cells[name].cell_contents = value

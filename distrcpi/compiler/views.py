@@ -101,8 +101,7 @@ class Packed:
             self._words += [self._arrays[-1].ctypes.data, *value.shape]
             return array_type(value, readonly=readonly)
         if type(value) is tuple:
-            items = (int(item) if type(item) is bool else item for item in value)  # any index
-            kinds = [self._pack(item, names, depth, readonly) for item in items]
+            kinds = [self._pack_item(item, names, depth, readonly) for item in value]
             return types.BaseTuple.from_types(kinds) if all(map(_fits_a_tuple, kinds)) else None
         if isinstance(value, Snapshot):
             return _FunctionField(value)
@@ -110,10 +109,16 @@ class Packed:
             return None
         return self._pack_object(value, names, depth + 1)
 
+    def _pack_item(self, item: Any, names: frozenset[str], depth: int, readonly: bool) -> Any:
+        """A flag in a tuple is not compiled in, so that all have one type and any index works."""
+        if isinstance(item, bool | np.bool_):
+            return self._pack_number(item)
+        return self._pack(item, names, depth, readonly)
+
     def _pack_number(self, value: Any) -> Any:
-        is_plain = type(value) in (int, float) or isinstance(value, IntEnum | np.number)
+        is_plain = type(value) in (bool, int, float) or isinstance(value, IntEnum | np.generic)
         number = np.array(value)
-        if not (is_plain and is_numeric_array(number)) or (isinstance(value, int) and number.dtype != np.int64):
+        if not (is_plain and is_numeric_array(number)) or (type(value) is int and number.dtype != np.int64):
             return None
         self._words.append(int.from_bytes(number.tobytes().ljust(8, b"\0"), sys.byteorder, signed=True))
         return numba.from_dtype(number.dtype)

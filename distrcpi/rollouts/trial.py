@@ -75,7 +75,10 @@ def run_trial(model: Model, rules: Sequence[Rule], trial: Trial) -> Findings:
 def act_on(findings: Findings, model: Model) -> Model:
     """The model to use after a trial."""
     if not findings.changes_state:
-        _log.warning("%s.step never changed the state. It must edit it in place: state[:] = ...", model.name)
+        _log.warning(
+            "%s.step never changed the state in a trial. If it should, edit it in place.",
+            model.name,
+        )
     if not findings.python_only:
         return model
     _log.warning("Running as plain Python, which is far slower. %s", findings.python_only)
@@ -204,7 +207,8 @@ def _disagreement(model: Model, rules: Sequence[Rule], steps: _Steps, expected: 
             if (share := calls_left_to_python.get() / len(steps.states)) > _MOST_IN_PYTHON:
                 return (
                     f"{_title(model, method)} does what only Python can in {share:.0%} of steps, such as taking an "
-                    "integer to a negative power or past 64 bits, dividing by zero, or cutting off a fraction."
+                    "integer to a negative power or past 64 bits, dividing by zero, or argsort with ties "
+                    "(for which kind='mergesort' compiles)."
                 )
             calls_left_to_python.set(0)
     except SimulatorError as error:

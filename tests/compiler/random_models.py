@@ -14,12 +14,17 @@ import distrcpi
 
 LIST, MIXED, FLOATS = [3, -1, 0, 7], (2, 0.5, -3), np.array([0.5, -1.25, 0.0, 3.0])
 GRID, BYTES, SINGLES = np.arange(12).reshape(3, 4) - 5, np.array([3, 250, 0, 9], np.uint8), np.float32([0.1, 0.7, 2, 0])
+SHORTS, ROWS = np.array([3, -90, 127, 0], np.int8), [np.array([1, 0, 2, 5]), np.array([0, -3, 0, 1])]
+
+def whole(i):
+    return i if i % 2 else np.int64(i) > 0
 
 def helper(i, x):
     return {helper}
 
 class Model(distrcpi.Simulator):
     n_actions, discount, max_steps = 3, 1.0, {steps}
+    open = (True, False, True)
     size, rate, wide, on = 7, 0.3, np.int64(-4), True
     costs, weights, table = [1.5, 0.0, -2.0, 4.0], (1, 0, 5), np.array([4, 0, -6, 2])
 
@@ -44,7 +49,7 @@ ATOMS = {
 OF_MODEL = {
     "I": "self.size; self.wide; self.table[2]; self.weights[2]; len(s)",
     "F": "self.rate; self.costs[0]; self.costs[i % 4]",
-    "B": "self.on; s[1] > 0; s[2] == s[3]",
+    "B": "self.on; self.open[i % 3]; s[1] > 0; s[2] == s[3]",
     "A": "self.table",
     "V": "np.array(self.costs); np.asarray(self.costs) | self.costs",
 }
@@ -61,7 +66,9 @@ COMPOUNDS = {
         max(A); len(A[I % 6 - 3 :]); divmod(I, I)[1]; np.sign(I); np.abs(I); np.maximum(I, I); np.clip(I, I, I);
         np.searchsorted(np.sort(V), N); sum([I, I]); max([I, I]); math.gcd(I, I); int(BYTES[I % 4]); (I or I);
         (I and I); sum([k * I for k in range(3)]); len([I] * (I % 3) + [I]); sorted([I, I, I])[1]; np.argsort(W)[0];
-        pow(I, 3); np.mod(I, I); np.power(I, I % 4 - 1); np.int64(F); np.unique(A)[-1]; np.bincount(A % 3)[0]
+        pow(I, 3); np.mod(I, I); np.power(I, I % 4 - 1); np.int64(F); np.unique(A)[-1]; np.bincount(A % 3)[0];
+        SHORTS[I % 4] * I; I - SHORTS[1]; -SHORTS[2] // I; GRID[A % 4, 1].sum(); GRID[:, W > N].sum(); whole(I);
+        np.take(A, I % 6); ROWS[I % 3].cumsum()[2]; len(set(A)); A[np.where(W > N)].sum(); np.convolve(A, A)[2]
         | B + B; B - B; -B; ~B; B * B + B; BYTES[I % 4] - I; len(LIST + LIST); (LIST * 2)[5]; round(I, -1); LIST[B]""",
     "F": """F + N; N - F; F * N; N / N; F // N; F % N; N % F; -F; abs(F); F ** 2; F ** 3; F ** (I % 9 - 4); N ** 0.5;
         2.0 ** N; math.sqrt(N); math.log(N); math.exp(N); np.sqrt(N); np.log(N); np.exp(N); math.sin(N); np.cos(N);
@@ -69,11 +76,13 @@ COMPOUNDS = {
         max(N, F); np.minimum(F, N); np.maximum(N, F); np.clip(F, N, N); np.clip(N, 0, F); round(F, 1); np.round(F);
         np.round(F, 1); np.floor(F); float(N); float(B); F * B; (N if B else F); V[I % 6 - 1]; MIXED[I % 4]; V.sum();
         W.mean(); V.min(); np.max(V); np.dot(V, V); V @ V; W.std(); np.median(W); np.linalg.norm(V); min(V); np.sign(F);
-        np.interp(N, np.arange(4.0), V); np.sum(V[W > N]); W[I % 5 :].mean(); np.ptp(V); helper(I, F); np.power(F, N)
+        np.interp(N, np.arange(4.0), V); np.sum(V[W > N]); W[I % 5 :].mean(); np.ptp(V); helper(I, F); np.power(F, N);
+        np.average(W); np.percentile(W, 30); np.nansum(V); round(N / 8, 2); round(F * 1.005, 2); SHORTS[I % 4] / N
         | SINGLES[I % 4] * N; np.exp(B); np.nanmax(V); math.fsum(V)""",
     "B": """N < N; N >= N; N == N; I != I; N < N <= N; (B and B); (B or B); not B; not N; B & B; B ^ B; bool(N);
         I in (1, 2, 7); N in LIST; I in A; (W > N).any(); np.all(W); math.isnan(F); np.isfinite(F); np.isclose(F, N);
-        np.array_equal(A, A); (I, I) < (I, I); np.logical_and(B, N) | SINGLES[0] == N; LIST == LIST; I is I""",
+        np.array_equal(A, A); (I, I) < (I, I); np.logical_and(B, N); I in range(3); I in {1, 2}
+        | SINGLES[0] == N; LIST == LIST; I is I""",
     "A": """A + A; A - I; A * A; A // I; A % A; -A; np.abs(A); A ** (I % 4 - 1); np.maximum(A, I); np.cumsum(A);
         np.roll(A, I % 9 - 4); A[::-1]; np.sort(A); np.where(W > N, A, I); np.clip(A, I, I); V.astype(int); A * (W > N);
         np.array([I, I, I, I]); np.full(4, I); A[A % 5]; np.concatenate((A[:1], A[1:])); A.copy(); A & I; A + B;

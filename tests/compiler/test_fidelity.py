@@ -19,6 +19,7 @@ from distrcpi.policies.scored import ScoredRule
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
+SHORTS = np.array([3], np.int8)
 STATE = (1, 3, 7, 0)
 
 
@@ -66,6 +67,25 @@ def caught(s, numbers):
         return -1.0
 
 
+def added_to_list(s, numbers):
+    costs = [s[1] * 2]
+    costs += [s[2] * 0.5]
+    return sum(costs)
+
+
+def sometimes_of_integers(s, numbers):
+    costs = np.array([max(0, s[1] - 4.5), 0])
+    costs[1] = 1.7
+    return costs.sum()
+
+
+def erlang_b(servers):
+    if servers == 0:
+        return 1.0
+    lost = erlang_b(servers - 1)
+    return 2 * lost / (servers + 2 * lost)
+
+
 def raises(s, numbers):
     raise KeyError(f"no such stock: {s[1]}")
 
@@ -86,6 +106,11 @@ ANSWERS = {
     "overlap": overlapping_update,
     "fraction in a list": fraction_in_list,
     "try": caught,
+    "added to a list": added_to_list,
+    "array that is sometimes of integers": sometimes_of_integers,
+    "isinstance": lambda s, numbers: 1.0 + isinstance(s[1], int) + 2 * isinstance(PRICES, list),
+    "recursion": lambda s, numbers: erlang_b(s[2]),
+    "short integers": lambda s, numbers: SHORTS[s[3]] * 100,
 }
 ERRORS = {
     "ZeroDivisionError": lambda s, numbers: int(s[2]) // int(s[3]),
@@ -93,6 +118,7 @@ ERRORS = {
     "math domain error": lambda s, numbers: max(0.0, math.sqrt(s[1] - s[2])),
     "cannot convert float NaN": lambda s, numbers: int(np.sqrt(-1.0 * s[1])) > 0,
     "IndexError": lambda s, numbers: numbers[s[1:]].sum(),
+    "RecursionError": lambda s, numbers: erlang_b(s[3] - 1),
     "UnboundLocalError": unassigned,
     "does not fit an integer state": fraction_in_state,
     "KeyError.*no such stock: 3": raises,
@@ -246,7 +272,23 @@ class Point(NamedTuple):
 class Idioms(distrcpi.Simulator):
     demands: Any = field(default_factory=lambda: np.array([2, 0, 5], np.int32))
     weights: list = field(default_factory=lambda: [0.5, 0.25, 0.25])
+    moves: Any = field(default_factory=lambda: [np.array([0.0, 1.0]), np.array([2.0, 0.0, 1.0]), np.ones(1)])
+    open: tuple = (True, False, True, True)
     n_actions, max_steps = 3, 50
+
+    def allowed(self, state, action):
+        return action == 0 or (self.open[action] and state[0] and state[1] > 0)
+
+    def baseline(self, state):
+        if state[0] > 9:
+            return 0
+        return state[1] > 99
+
+    def cost(self, state, action):
+        sold = np.zeros(2, np.int64)
+        sold[0] = state[0] * 0.5
+        money = round(state[0] * 1.25 * (1 - 0.1 * action), 2) + (2 * action - self.demands[action])
+        return money + sold.sum() + self.moves[action].cumsum()[-1] + state[np.array(self.open)].sum()
 
     def reset(self, rng):
         return np.zeros(4)
@@ -258,6 +300,7 @@ class Idioms(distrcpi.Simulator):
         state[0] = np.clip(here.x + push - int(self.demands[rng.choice(3, p=self.weights)]), -5, 5)
         state[1:] = np.minimum(np.asarray(self.weights) * state[1:], 9)
         season = 10 + int(4 * math.sin(2 * math.pi * action / 12))
+        state[np.where(state > 8)] -= self.cost(state, action) % 1
         return season - sum([abs(x) ** 1.5 for x in state]) + round(here.y) + (action == Move.GO), False
 
 

@@ -16,7 +16,7 @@ class Refusal(Exception):
 class Editor:
     def __init__(self, state: Any) -> None:
         self._state = state
-        self.python = PythonTypes(state.func_ir, state.typemap)
+        self.python = PythonTypes(state)
         self.type = self.python.type
         self.before: list[ir.Stmt] = []
         self.after: list[ir.Stmt] = []
@@ -65,9 +65,11 @@ class Editor:
     def converted(self, variable: ir.Var, kind: types.Type) -> ir.Var:
         return self.assign(variable, kind, self.before)
 
-    @property
-    def return_type(self) -> types.Type:
-        return self._state.return_type
+    def item(self, items: ir.Var, position: int) -> ir.Var:
+        """Of a tuple."""
+        read = ir.Expr.static_getitem(items, position, None, self._place)
+        self._state.calltypes[read] = None
+        return self.assign(read, self._state.typemap[items.name][position], self.before)
 
     def _resolve(self, function: Any, arguments: list[types.Type]) -> Any:
         return self._state.typingctx.resolve_function_type(function, tuple(arguments), {})

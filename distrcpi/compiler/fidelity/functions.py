@@ -13,7 +13,7 @@ from numba.np.numpy_support import as_dtype
 from distrcpi.compiler import scalars
 from distrcpi.compiler.fidelity import guards
 from distrcpi.compiler.fidelity.editor import Editor
-from distrcpi.compiler.fidelity.indexing import guard_conversion
+from distrcpi.compiler.fidelity.indexing import guard_conversion, vet_list_items
 from distrcpi.compiler.fidelity.operators import NARROW, vet_classes, vet_condition, vet_scalars
 from distrcpi.compiler.fidelity.python_types import WIDE, classes_of_type, is_number, unusual
 from distrcpi.compiler.snapshots import is_ours
@@ -23,23 +23,26 @@ from distrcpi.compiler.tables import stands_for_list
 _OF_ANY_TYPE = {
     *("array", "asarray", "astype", "copy", "empty", "empty_like", "eye", "fill", "full", "full_like", "item"),
     *("ones", "ones_like", "zeros", "zeros_like", "flatten", "flip", "ravel", "repeat", "reshape", "roll", "transpose"),
+    *("argwhere", "ascontiguousarray", "diag", "fliplr", "flipud", "identity", "size", "take", "tril", "triu"),
     *("all", "any", "amax", "amin", "argmax", "argmin", "count_nonzero", "flatnonzero", "max", "min", "nonzero", "sum"),
 }
 _OF_WIDE_NUMBERS = {
     *("append", "arange", "column_stack", "concatenate", "delete", "hstack", "linspace", "stack", "vstack", "where"),
     *("allclose", "argsort", "array_equal", "digitize", "isclose", "isin", "searchsorted", "sort", "unique"),
     *("around", "bincount", "clip", "cumprod", "cumsum", "diff", "dot", "interp", "norm", "outer", "round"),
-    *("mean", "median", "prod", "ptp", "std", "var"),
+    *("average", "mean", "median", "nansum", "percentile", "prod", "ptp", "quantile", "std", "var"),
+    *("convolve", "inv", "solve", "trace", "trapezoid"),
 }
-_NOT_OF_TRUTH_VALUES = {"arange", "around", "clip", "diff", "dot", "median", "outer", "ptp", "round"}
-_NAN_DIFFERS = {"clip", "median", "unique", "ptp", "argsort"}
+_NOT_OF_TRUTH_VALUES = {"arange", "around", "clip", "diff", "dot", "median", "outer", "ptp", "round", "convolve"}
+_NAN_DIFFERS = {"clip", "median", "unique", "ptp", "argsort", "percentile", "quantile"}
 _SOURCE_OF_ITEMS = {"array": 0, "asarray": 0, "astype": 0, "fill": 1, "full": 1, "full_like": 1, "arange": 0}
 _ARRAY_ATTRIBUTES = _OF_ANY_TYPE | _OF_WIDE_NUMBERS | {"T", "dtype", "ndim", "shape", "size"}
 _LIST_METHODS = {"append", "clear", "copy", "count", "extend", "index", "insert", "pop", "remove", "reverse", "sort"}
+_STRING_METHODS = {"endswith", "lower", "startswith", "upper"}
 _UNSAFE_UFUNCS = (np.left_shift, np.right_shift, np.reciprocal, np.fmod, np.divmod, np.ldexp, np.gcd, np.lcm)
 
 _OWN_FUNCTIONS = types.Dispatcher | types.FunctionType | types.RecursiveCall
-_ALWAYS_SAFE = (len, enumerate, zip, print, str, list)
+_ALWAYS_SAFE = (len, enumerate, zip, print, str, list, set, tuple)
 _TO_INTEGER = (round, math.floor, math.ceil, math.trunc)
 _AS_OPERATOR: dict[Any, Any] = {abs: operator.abs, pow: operator.pow, divmod: operator.floordiv}
 _QUICKER = {math.sin: scalars.sin, np.sin: scalars.sin, math.cos: scalars.cos, np.cos: scalars.cos}
@@ -54,9 +57,9 @@ def vet_attribute(editor: Editor, expression: ir.Expr) -> None:
     elif isinstance(kind, types.List):
         allowed = name in _LIST_METHODS
     elif is_number(kind):
-        allowed = name == "value"  # of an IntEnum
+        allowed = name in ("item", "value")  # the second of an IntEnum
     else:
-        allowed = not isinstance(kind, types.UnicodeType)
+        allowed = name in _STRING_METHODS or not isinstance(kind, types.UnicodeType | types.Set)
     if not allowed:
         editor.refuse(f".{name} is not known to compile as Python runs it")
 
@@ -65,8 +68,7 @@ def vet_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
     kind, function = editor.type(call.func), editor.python.callee(call)
     arguments = [*call.args, *(value for _, value in call.kws)]
     if calls_own_code(editor, call):
-        for argument in arguments:
-            vet_passing(editor, argument, editor.type(argument))
+        _vet_own_call(editor, call, arguments)
     elif call.vararg is not None:
         editor.refuse("* in a call of a library function")
     elif any(isinstance(editor.type(argument), _OWN_FUNCTIONS) for argument in arguments):
@@ -79,7 +81,10 @@ def vet_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
         _vet_ufunc(editor, function, arguments)
     elif _numpy_name(function):
         _vet_numpy(editor, _numpy_name(function), arguments, result)
-    elif not isinstance(kind, types.NamedTupleClass | types.ExceptionClass):
+    elif isinstance(kind, types.NamedTupleClass):
+        if len(arguments) != len(kind.instance_class._fields):
+            editor.refuse("a named tuple's default. Give every field")
+    elif not isinstance(kind, types.ExceptionClass):
         _vet_builtin(editor, function, arguments, result)
     _use_quicker_sine(editor, call, function)
 
@@ -94,10 +99,15 @@ def calls_own_code(editor: Editor, call: ir.Expr) -> bool:
     return isinstance(kind, _OWN_FUNCTIONS)
 
 
-def vet_passing(editor: Editor, value: ir.Var, seen_as: types.Type) -> None:
-    """Another function knows a number only by its type, which must not hide how it behaves in Python."""
-    if is_number(editor.type(value)) and unusual(editor.python[value]) - classes_of_type(seen_as):
-        editor.refuse("a value that is sometimes a truth value or of under 64 bits. Wrap it in int() or float()")
+def _vet_own_call(editor: Editor, call: ir.Expr, arguments: list[ir.Var]) -> None:
+    """The callee knows a number only by its type, which must not hide how it behaves in Python. Draws convert it."""
+    for argument in () if editor.python.is_draw(call) else arguments:
+        kind = editor.type(argument)
+        if is_number(kind) and unusual(editor.python[argument]) - classes_of_type(kind):
+            editor.refuse("an argument that may be a truth value or of under 64 bits. Wrap it in int() or float()")
+    if isinstance(editor.type(call.func), types.RecursiveCall):
+        editor.guard(guards.descend, 1)
+        editor.guard(guards.descend, -1, after=True)
 
 
 def _vet_method(editor: Editor, call: ir.Expr, arguments: list[ir.Var], result: ir.Var) -> None:
@@ -107,7 +117,9 @@ def _vet_method(editor: Editor, call: ir.Expr, arguments: list[ir.Var], result: 
     if isinstance(editor.type(method.value), types.Array):
         _vet_numpy(editor, method.attr, [method.value, *arguments], result)
     elif method.attr == "sort":
-        editor.refuse("sorting a list in place. Use an array")
+        _vet_reduction(editor, sorted, [method.value])
+    elif method.attr in ("append", "extend", "insert"):
+        vet_list_items(editor, method.value, arguments[-1])
 
 
 def _vet_conversion(editor: Editor, function: type, arguments: list[ir.Var], result: ir.Var) -> None:
@@ -149,6 +161,8 @@ def _vet_numpy(editor: Editor, name: str, arguments: list[ir.Var], result: ir.Va
     for argument in arguments if name in _NAN_DIFFERS else ():
         if editor.python[argument] & {float, np.float64}:
             editor.guard(guards.no_nan, argument)
+    if name == "ravel" and editor.type(arguments[0]).layout != "C":  # numba copies some that NumPy does not
+        editor.refuse("ravel of a slice. Use flatten")
     if name == "argsort" and len(arguments) == 1:
         editor.guard(guards.distinct, arguments[0])
     if name in _SOURCE_OF_ITEMS and _SOURCE_OF_ITEMS[name] < len(arguments):
@@ -158,7 +172,9 @@ def _vet_numpy(editor: Editor, name: str, arguments: list[ir.Var], result: ir.Va
 
 def _vet_builtin(editor: Editor, function: Any, arguments: list[ir.Var], result: ir.Var) -> None:
     module = getattr(function, "__module__", None) or ""
-    if function in (range, slice):
+    if function is not len and any(isinstance(editor.type(argument), types.Set) for argument in arguments):
+        editor.refuse("a set, whose order is Python's own")
+    elif function in (range, slice):
         if any(np.bool_ in editor.python[argument] for argument in arguments):
             editor.refuse("a truth value as an index. Wrap it in int()")
     elif function in (sorted, min, max, sum, any, all):
@@ -188,9 +204,10 @@ def _vet_arithmetic(editor: Editor, function: Any, arguments: list[ir.Var], resu
     if not on_numbers and (function is not abs or stands_for_list(editor.type(arguments[0]))):
         editor.refuse(f"{function.__name__}() of something other than numbers")
     as_operator = _AS_OPERATOR[function]
-    vet_classes(editor, as_operator, arguments)
     if on_numbers:
         vet_scalars(editor, as_operator, arguments, result)
+    else:
+        vet_classes(editor, as_operator, arguments)
 
 
 def _vet_math(editor: Editor, function: Any, arguments: list[ir.Var], result: ir.Var) -> None:
@@ -202,7 +219,7 @@ def _vet_math(editor: Editor, function: Any, arguments: list[ir.Var], result: ir
     if any(np.bool_ in editor.python[argument] for argument in arguments):
         editor.refuse(f"{function.__name__} of a truth value. Wrap it in int()")
     if function is round and len(arguments) == 2:
-        editor.guard(guards.clear_of_a_tie, *arguments)
+        editor.guard(guards.clear_of_a_tie, *arguments, editor.python[arguments[0]] != {np.float64})
     elif function in _TO_INTEGER:
         editor.guard(guards.exact, arguments[0])
     elif isinstance(editor.type(result), types.Float) and function not in _QUICKER:

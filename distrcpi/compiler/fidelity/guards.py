@@ -3,11 +3,16 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from distrcpi.compiler.inlining import inlined
+from distrcpi.compiler.scalars import fma
 
 EXACT = 2.0**53
 """Floats hold every whole number up to this."""
+_DEEPEST = 900  # calls; Python's own limit is 1,000
 _LARGEST = 9e18  # just under 2^63
 
 
@@ -94,10 +99,11 @@ def no_nan(x: Any) -> None:
 
 
 @inlined
-def clear_of_a_tie(x: float, digits: int) -> None:
+def clear_of_a_tie(x: float, digits: int, may_be_pythons: bool) -> None:
     """Python rounds a float by its exact decimal value, and NumPy and numba by scaling it."""
     scaled = abs(x) * 10.0**digits
-    if not (0 <= digits <= 15 and scaled < 1e9 and abs(scaled % 1.0 - 0.5) > 1e-6):
+    is_false_tie = scaled % 1.0 == 0.5 and fma(abs(x), 10.0**digits, -scaled) != 0
+    if not (0 <= digits <= 15 and scaled < 1e12) or (is_false_tie and may_be_pythons):
         raise Doubt
 
 
@@ -128,16 +134,17 @@ def entries_within(array: np.ndarray, low: float, high: float, whole: bool) -> N
 
 
 @inlined
-def valid_indices(array: np.ndarray, indices: np.ndarray) -> None:
+def valid_indices(array: np.ndarray, indices: np.ndarray, axis: int) -> None:
     for index in indices.flat:
-        if not -len(array) <= index < len(array):
+        if not -array.shape[axis] <= index < array.shape[axis]:
             raise Doubt
 
 
 @inlined
-def valid_mask(array: np.ndarray, mask: np.ndarray) -> None:
-    if mask.shape != array.shape[: mask.ndim]:
-        raise Doubt
+def valid_mask(array: np.ndarray, mask: np.ndarray, axis: int) -> None:
+    for k in range(mask.ndim):
+        if mask.shape[k] != array.shape[axis + k]:
+            raise Doubt
 
 
 @inlined
@@ -158,3 +165,26 @@ def unshared(target: np.ndarray, source: np.ndarray) -> np.ndarray:
     for axis in range(source.ndim):
         reach += (source.shape[axis] - 1) * abs(source.strides[axis])
     return source.copy() if apart < reach else source
+
+
+@intrinsic
+def _add_to_depth(typing: Any, change: Any) -> Any:
+    """The count of recursive calls under way. Threads share it, which at worst sends a call to Python."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        depth = builder.module.globals.get("distrcpi_depth")
+        if depth is None:
+            depth = ir.GlobalVariable(builder.module, args[0].type, "distrcpi_depth")
+            depth.linkage, depth.initializer = "linkonce_odr", args[0].type(0)
+        return builder.add(builder.atomic_rmw("add", depth, args[0], "monotonic"), args[0])
+
+    return types.int64(types.int64), build
+
+
+@inlined
+def descend(levels: int) -> None:
+    """Runaway recursion would overflow the stack. A call that raises never comes back up, so the count starts anew."""
+    depth = _add_to_depth(levels)
+    if depth > _DEEPEST:
+        _add_to_depth(-depth)
+        raise Doubt

@@ -10,8 +10,10 @@ from numba.core import ir
 
 from distrcpi.compiler.fidelity import guards
 from distrcpi.compiler.fidelity.editor import Editor
+from distrcpi.compiler.fidelity.indexing import vet_list_items, vet_target
 from distrcpi.compiler.fidelity.python_types import (
     WIDE,
+    Classes,
     is_number,
     is_unknown_number,
     operands_of,
@@ -20,7 +22,7 @@ from distrcpi.compiler.fidelity.python_types import (
 )
 from distrcpi.compiler.tables import stands_for_list
 
-NARROW = "arithmetic on numbers of under 64 bits, or unsigned ones. Convert them with int(), float() or astype()"
+NARROW = "this arithmetic on unsigned numbers or ones of under 64 bits. Convert them with int(), float() or astype()"
 _TRUTH_VALUES = "arithmetic on truth values, which Python and NumPy do differently. Wrap each in int()"
 
 _EQUALITIES = (operator.eq, operator.ne)
@@ -29,6 +31,7 @@ _ON_TRUTH_VALUES = (*_COMPARISONS, operator.and_, operator.or_, operator.xor, op
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 _OVERFLOWS = {operator.add: guards.sum_fits, operator.sub: guards.difference_fits, operator.mul: guards.product_fits}
 _SHIFTS = {operator.lshift: guards.left_shift_fits, operator.rshift: guards.right_shift_fits}
+_SHORT_INTEGERS = frozenset({np.int8, np.int16, np.int32})
 _SEQUENCES = types.List | types.BaseTuple | types.UnicodeType
 
 
@@ -40,18 +43,20 @@ def vet_operator(editor: Editor, expression: ir.Expr, result: ir.Var) -> None:
     elif function is operator.contains:
         _vet_membership(editor, *operands)
     elif function in (operator.is_, operator.is_not):
-        if not any(isinstance(kind, types.NoneType | types.EnumMember) for kind in kinds):
+        are_flags = all(editor.python[operand] == {bool} for operand in operands)
+        if not (are_flags or any(isinstance(kind, types.NoneType | types.EnumMember) for kind in kinds)):
             editor.refuse("`is` between values. Use ==")
     elif any(map(stands_for_list, kinds)) and not any(map(_is_array, kinds)):
         editor.refuse("an operator on a list or a long tuple. Make it an array")
     elif all(map(is_number, kinds)):
-        vet_classes(editor, function, operands)
         vet_scalars(editor, function, operands, result)
         _use_library_power(editor, expression)
     elif any(isinstance(kind, types.Array) for kind in kinds):
         _vet_arrays(editor, expression)
     elif not _is_safe_on_others(function, kinds):
         editor.refuse(f"this operator on {' and '.join(map(str, kinds))}")
+    elif expression.op == "inplace_binop" and function is operator.add and isinstance(kinds[0], types.List):
+        vet_list_items(editor, *operands)
 
 
 def vet_condition(editor: Editor, value: ir.Var) -> None:
@@ -61,13 +66,13 @@ def vet_condition(editor: Editor, value: ir.Var) -> None:
         editor.refuse("the truth of an array, a list or an object. Use len(), any() or all()")
 
 
-def vet_classes(editor: Editor, function: Callable[..., Any], operands: list[ir.Var]) -> None:
+def vet_classes(editor: Editor, function: Callable[..., Any], operands: list[ir.Var], allowed: Classes = WIDE) -> None:
     """Refuse operands on which NumPy would not do the 64-bit arithmetic that numba does."""
     classes = [editor.python[operand] for operand in operands]
     found, everything = results(function, *classes), frozenset().union(*classes)
     on_truth_values = all(each & {bool, np.bool_} for each in classes)
     compares_float32 = np.float32 in everything and float in everything
-    if TypeError in found or found - WIDE:
+    if TypeError in found or found - allowed:
         editor.refuse(_TRUTH_VALUES if on_truth_values else NARROW)
     if np.uint64 in everything or compares_float32:
         editor.refuse(NARROW)
@@ -78,18 +83,34 @@ def vet_classes(editor: Editor, function: Callable[..., Any], operands: list[ir.
 
 
 def vet_scalars(editor: Editor, function: Callable[..., Any], operands: list[ir.Var], result: ir.Var) -> None:
+    vet_classes(editor, function, operands, WIDE | _SHORT_INTEGERS)
     found = results(function, *(editor.python[operand] for operand in operands))
+    if found & _SHORT_INTEGERS:
+        _guard_short_integers(editor, function, operands, result, found)
     in_floats = any(isinstance(editor.type(operand), types.Float) for operand in operands)
     if function in _DIVISIONS and found != {np.float64}:  # which gives infinity, as compiled code does
         editor.guard(guards.nonzero, operands[1])
     if in_floats:
-        _vet_floats(editor, function, operands, result, may_be_integers=bool(found & {int, np.int64}))
+        may_be_integers = bool(found - {float, np.float64, bool, np.bool_})
+        _vet_floats(editor, function, operands, result, may_be_integers=may_be_integers)
         return
     guard = _SHIFTS.get(function) or (guards.power_fits if function is operator.pow else None)
     if int in found:  # NumPy's integers wrap as compiled ones do
         guard = guard or _OVERFLOWS.get(function)
     if guard:
         editor.guard(guard, *(editor.converted(operand, types.int64) for operand in operands))
+
+
+def _guard_short_integers(
+    editor: Editor, function: Callable[..., Any], operands: list[ir.Var], result: ir.Var, found: Classes
+) -> None:
+    """Compiled code works in 64 bits, which agrees while the operands and the result fit in fewer."""
+    if function in _SHIFTS or not is_number(editor.type(result)):
+        editor.refuse(NARROW)
+    limit = float(min(np.iinfo(short).max for short in found & _SHORT_INTEGERS))
+    for operand in operands:
+        editor.guard(guards.within, operand, -limit, limit, False)
+    editor.guard(guards.within, result, -limit, limit, False, after=True)
 
 
 def _vet_floats(
@@ -136,6 +157,7 @@ def _vet_arrays(editor: Editor, expression: ir.Expr) -> None:
 def _vet_update(editor: Editor, expression: ir.Expr, found: frozenset[type]) -> None:
     """Such as `state[1:] += state[:-1]`."""
     target, source = editor.type(expression.lhs), editor.type(expression.rhs)
+    vet_target(editor, expression.lhs)
     if found != editor.python[expression.lhs] or stands_for_list(target):
         editor.refuse("an update in place that does not fit the array's type")
     if operator_of(expression) is operator.floordiv and np.float64 in found:  # numba would round the quotient first
@@ -152,6 +174,8 @@ def _vet_update(editor: Editor, expression: ir.Expr, found: frozenset[type]) -> 
 
 def _vet_membership(editor: Editor, container: ir.Var, item: ir.Var) -> None:
     kind = editor.type(container)
+    if isinstance(kind, types.RangeType | types.Set) and isinstance(editor.type(item), types.Integer):
+        return
     if not isinstance(kind, _SEQUENCES | types.Array) or isinstance(editor.type(item), types.Array):
         editor.refuse("this use of `in`")
     if getattr(kind, "ndim", 1) != 1 or np.float32 in editor.python[container] | editor.python[item]:

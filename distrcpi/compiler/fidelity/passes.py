@@ -11,15 +11,15 @@ from numba.core.untyped_passes import InlineClosureLikes
 
 from distrcpi.compiler.fidelity import guards
 from distrcpi.compiler.fidelity.editor import Editor
-from distrcpi.compiler.fidelity.functions import calls_own_code, vet_attribute, vet_call, vet_passing
-from distrcpi.compiler.fidelity.indexing import vet_index, vet_store
+from distrcpi.compiler.fidelity.functions import calls_own_code, vet_attribute, vet_call
+from distrcpi.compiler.fidelity.indexing import rank, vet_index, vet_list_items, vet_store
 from distrcpi.compiler.fidelity.operators import vet_operator
 from distrcpi.compiler.fidelity.python_types import is_number, operands_of, plain_type
 from distrcpi.compiler.inlining import FragmentPipeline, inlined
 
 _OPERATORS = ("binop", "inplace_binop", "unary")
 _HARMLESS = (
-    *("build_list", "build_tuple", "cast", "exhaust_iter", "getiter", "iternext", "pair_first", "pair_second"),
+    *("build_list", "build_tuple", "build_set", "cast", "exhaust_iter", "iternext", "pair_first", "pair_second"),
     *("make_function", "null", "phi", "undef"),
 )
 
@@ -121,15 +121,13 @@ def _vet_statement(editor: Editor, statement: ir.Stmt) -> None:
         _vet_store(editor, statement, statement.index)
     elif isinstance(statement, ir.StaticSetItem):
         _vet_store(editor, statement, statement.index_var)
-    elif isinstance(statement, ir.Return):
-        vet_passing(editor, statement.value, editor.return_type)
     elif not isinstance(statement, ir.Terminator | ir.Print | ir.Del | ir.PopBlock):
         editor.refuse("this kind of statement")
 
 
 def _vet_type(editor: Editor, kind: types.Type) -> None:
-    if isinstance(kind, types.Complex | types.DictType | types.Set):
-        editor.refuse("a complex number, a dictionary or a set")
+    if isinstance(kind, types.Complex | types.DictType):
+        editor.refuse("a complex number or a dictionary")
     if isinstance(kind, types.Dispatcher) and not getattr(kind.dispatcher, "is_inlined", False):
         editor.refuse("an inner function that is passed on. Define it outside")
 
@@ -140,6 +138,7 @@ def _vet_store(editor: Editor, statement: Any, index: ir.Var) -> None:
     else:
         _vet_conversions(editor, statement, [statement.target, index, statement.value])
         vet_index(editor, statement.target, index)
+        vet_list_items(editor, statement.target, statement.value)
 
 
 def _vet_expression(editor: Editor, expression: ir.Expr, result: ir.Var) -> None:
@@ -151,13 +150,16 @@ def _vet_expression(editor: Editor, expression: ir.Expr, result: ir.Var) -> None
         vet_call(editor, expression, result)
     elif expression.op == "getattr":
         vet_attribute(editor, expression)
+    elif expression.op == "getiter":
+        if isinstance(editor.type(expression.value), types.Set):
+            editor.refuse("a loop over a set, whose order is Python's own")
     elif expression.op == "getitem":
         _vet_conversions(editor, expression, [expression.value, expression.index])
         vet_index(editor, expression.value, expression.index)
     elif expression.op == "static_getitem":
         vet_index(editor, expression.value, expression.index_var)
     elif expression.op not in _HARMLESS:
-        editor.refuse("a dictionary, a set or another such expression")
+        editor.refuse("a dictionary, or another such expression")
 
 
 def _vet_conversions(editor: Editor, node: Any, operands: list[ir.Var]) -> None:
@@ -167,12 +169,8 @@ def _vet_conversions(editor: Editor, node: Any, operands: list[ir.Var]) -> None:
         return
     for operand, wanted in zip(operands, map(plain_type, signature.args), strict=False):
         given = editor.type(operand)
-        if is_number(given) and is_number(wanted) and _rank(given) > _rank(wanted):
-            editor.refuse(f"a number of type {given} where {wanted} is needed")
-
-
-def _rank(kind: types.Type) -> int:
-    return 0 if isinstance(kind, types.Boolean) else 1 if isinstance(kind, types.Integer) else 2
+        if is_number(given) and is_number(wanted) and rank(given) > rank(wanted):
+            editor.refuse(f"a number of type {given} where {wanted} is needed. Convert it with int()")
 
 
 def _may_write_arrays(editor: Editor, call: ir.Expr) -> bool:

@@ -24,6 +24,8 @@ _IN_PYTHON = {np.bool_: bool, np.int64: int, np.float64: float}
 _CONVERSIONS = {"bool": bool, "int": int, "float": float}
 _ALWAYS_BOOL = (operator.not_, operator.is_, operator.is_not, operator.contains)
 _TAKES_AN_ACTION = ("step", "allowed")
+_returned: dict[tuple[str, tuple[types.Type, ...]], Classes] = {}
+"""By a function's unique name and its arguments' types. A function is compiled before those that call it."""
 
 
 def plain_type(kind: types.Type) -> types.Type:
@@ -85,8 +87,9 @@ def _union(sets: Iterable[Classes]) -> Classes:
 class PythonTypes:
     """Follows classes through a typed function in single-assignment form, until they stop growing."""
 
-    def __init__(self, function: ir.FunctionIR, typemap: dict[str, types.Type]) -> None:
-        self._typemap, self._name = typemap, function.func_id.code.co_name
+    def __init__(self, state: Any) -> None:
+        function = state.func_ir
+        self._typemap, self._calltypes, self._name = state.typemap, state.calltypes, function.func_id.code.co_name
         assignments = [each for block in function.blocks.values() for each in block.find_insts(ir.Assign)]
         self._definitions = {each.target.name: each.value for each in assignments}
         self._classes: dict[str, Classes] = {}
@@ -97,6 +100,8 @@ class PythonTypes:
                 found = self._of_value(each.value, self.type(each.target)) - {TypeError}
                 if not found <= self[each.target]:
                     self._classes[each.target.name], grown = found | self[each.target], True
+        returns = [each.value for block in function.blocks.values() for each in block.find_insts(ir.Return)]
+        _returned[function.func_id.func_qualname, tuple(state.args)] = _union(self[value] for value in returns)
 
     def __getitem__(self, variable: ir.Var) -> Classes:
         return self._classes.get(variable.name, frozenset())
@@ -116,6 +121,11 @@ class PythonTypes:
             number = as_dtype(kind.instance_type).type
             return _CONVERSIONS.get(definition.name, number) if isinstance(definition, ir.Global) else number
         return kind.typing_key if isinstance(kind, types.Function) else None
+
+    def is_draw(self, call: ir.Expr) -> bool:
+        """Whether it calls one of the methods of `rng` that take any numbers and return Python's."""
+        method = self.type(call.func)
+        return isinstance(method, types.BoundFunction) and method.typing_key[1] in _python_numbers(method.this)
 
     def _of_value(self, value: Any, kind: types.Type) -> Classes:
         if isinstance(value, ir.Var):
@@ -177,14 +187,22 @@ class PythonTypes:
         return classes_of_type(kind)
 
     def _of_call(self, call: ir.Expr, kind: types.Type) -> Classes:
-        function, method = self.callee(call), self.type(call.func)
+        function = self.callee(call)
         if function in (min, max) or function is abs:
             return _union(self[argument] for argument in call.args)
         if function in (bool, int, float, len) or getattr(function, "__module__", None) == math.__name__:
             return _in_python(kind)
-        if isinstance(method, types.BoundFunction) and method.typing_key[1] in _python_numbers(method.this):
+        if self.is_draw(call):
             return _in_python(kind)
-        return classes_of_type(kind)
+        return (self._returned_by(call) if is_number(kind) else None) or classes_of_type(kind)
+
+    def _returned_by(self, call: ir.Expr) -> Classes | None:
+        callee, signature = self.type(call.func), self._calltypes[call]
+        if isinstance(callee, types.Dispatcher):
+            return _returned.get((callee.dispatcher.py_func.__qualname__, signature.args))
+        if isinstance(callee, types.BoundFunction) and hasattr(callee.this, "methods"):
+            return _returned.get((callee.this.methods[callee.typing_key[1]].name, signature.as_function().args))
+        return None
 
 
 def _python_numbers(owner: types.Type) -> Iterable[str]:
