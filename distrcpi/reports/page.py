@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -83,4 +84,6 @@ def _is_our_page(path: Path) -> bool:
 
 
 def brief(value: Any) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return "none"
     return "default" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)

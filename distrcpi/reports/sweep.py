@@ -79,7 +79,8 @@ def _scores(rows: Rows) -> dict[int, float]:
 
 
 def _summary(values: Iterable[float]) -> Score:
-    return Score.of(np.array(list(values)))
+    with np.errstate(invalid="ignore"):  # cells without a score are infinite
+        return Score.of(np.array(list(values)))
 
 
 def _label(names: list[str], values: tuple) -> str:
@@ -97,7 +98,7 @@ def _curves(page: Page, rows: Rows, x: str, series: str, others: list[str]) -> N
                 points = [
                     (places.index(at), *_summary(_scores(g).values())) for (at,), g in _grouped(line, [x]).items()
                 ]
-                at, mean, _, _, high = np.array(points).T
+                at, mean, _, _, high = np.where(np.isfinite(points), points, np.nan).T
                 shift = 0.04 * (names.index(name) - (len(names) - 1) / 2)
                 plot.errorbar(
                     at + shift,

@@ -17,7 +17,7 @@ PLAYED = np.dtype(
         ("reward", float),  # discounted, total or per step, as the model's unit asks
         ("steps", float),
         ("ended", bool),
-        ("rise", float),  # under average reward, from the first half to the second; else all after the first quarter
+        ("rise", float),  # under average reward, from the first half to the second; else the reward of the tail
         ("rise_since_warm_up", float),  # under average reward, from a window in the warm-up to the second half
     ]
 )
@@ -29,8 +29,8 @@ class Span(NamedTuple):
 
     warm_up: int
     steps: int
-    is_on_trial: bool = False
-    """Whether it might be too short, so that rises must be measured."""
+    tail: int = 0
+    """The last steps, whose reward shows whether the episode was long enough."""
 
 
 class Episodes(NamedTuple):
@@ -61,11 +61,15 @@ def play(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
         return _play_long_run(engine, jobs, episodes)
     if UNITS[model.unit].measure == "total":
         jobs = jobs._replace(discount=1.0)
-    rows, quarter = np.zeros(episodes.length, PLAYED), episodes.span.steps // 4
-    rows["reward"], rows["steps"], rows["ended"], _ = engine.run(jobs)
-    if episodes.span.is_on_trial and (long := np.flatnonzero(rows["steps"] > quarter)).size:
-        early = engine.run(jobs._replace(origin=long, noise=jobs.noise[long], horizon=quarter)).returns
-        rows["rise"][long] = _without_rounding(rows["reward"][long] - early, early)
+    rows, (_, steps, tail) = np.zeros(episodes.length, PLAYED), episodes.span
+    most = engine.run(jobs._replace(horizon=steps - tail), keep_states=tail > 0)
+    rows["reward"], rows["steps"], rows["ended"], _ = most
+    if tail and (going := np.flatnonzero(~most.ended)).size:
+        last = engine.run(Rollouts(most.states, going, _later(jobs.noise[going], steps - tail), tail, jobs.discount))
+        rows["rise"][going] = jobs.discount ** (steps - tail) * last.returns
+        rows["reward"] += rows["rise"]
+        rows["steps"][going] += last.steps
+        rows["ended"][going] = last.ended
     return rows
 
 
@@ -91,6 +95,7 @@ def _play_long_run(engine: Engine, jobs: Rollouts, episodes: Episodes) -> np.nda
     rows = np.zeros(episodes.length, PLAYED)
     rows["reward"], rows["steps"] = (halves[0] * first + halves[1] * second) / sum(halves), sum(halves)
     rows["rise"] = _without_rounding(second - first, size)
+    rows["reward"] = np.where(rows["rise"] == 0, second, rows["reward"])  # without the last trace of a faded start
     rows["rise_since_warm_up"] = _without_rounding(second - in_window, size)
     return rows
 

@@ -10,6 +10,7 @@ from distrcpi.executors.shipping import pack
 from distrcpi.model import Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import RandomRule, Rule
+from distrcpi.rollouts.engine import engine_for
 from distrcpi.rollouts.episodes import Episodes, Span, play
 from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.simulators.loading import as_model
@@ -27,7 +28,7 @@ class Checked:
     """On one core, under the starting policy. A network as the policy is slower."""
 
     def __str__(self) -> str:
-        how = "compiles" if self.compiled else "runs as plain Python"
+        how = "compiles" if self.compiled else "runs as plain Python, in whole or in part"
         return (
             f"{self.name} passes: {self.actions:,} actions, {self.features:,} features. It {how}, at about "
             f"{float(f'{self.steps_per_second:.2g}'):,.0f} steps a second on one core under its starting policy."
@@ -40,7 +41,7 @@ def check(simulator: Any) -> Checked:
     start = as_rule(None, model)
     model = vetted(model, InProcess(), with_random(start), _THOROUGH)
     pack(model)
-    return Checked(model.name, model.n_actions, model.n_features, model.compiles, _speed(model, start))
+    return Checked(model.name, model.n_actions, model.n_features, _compiles(model, start), _speed(model, start))
 
 
 def with_random(rule: Rule) -> list[Rule]:
@@ -53,6 +54,12 @@ def vetted(model: Model, executor: Executor, rules: Sequence[Rule], trial: Trial
     if model.verified:
         return model
     return act_on(next(executor.map(run_trial, (model, tuple(rules)), [trial])).value, model)
+
+
+def _compiles(model: Model, rule: Rule) -> bool:
+    """Whether all of its functions do."""
+    engine = engine_for(model, rule)
+    return engine.loop.compiled and all(routine.compiled for routine in model.observer(engine.lanes)[0])
 
 
 def _speed(model: Model, rule: Rule) -> float:

@@ -34,14 +34,6 @@ class Score(NamedTuple):
         margin = float(stdtrit(len(sample) - 1, 0.975)) * stderr
         return Score(mean, stderr, mean - margin, mean + margin)
 
-    @staticmethod
-    def of_difference(sample: np.ndarray, other: np.ndarray) -> "Score":
-        with np.errstate(invalid="ignore"):  # infinity less infinity
-            return Score.of(sample - other)
-
-    def times(self, sign: int) -> "Score":
-        return self if sign > 0 else Score(0.0 - self.mean, self.stderr, 0.0 - self.high, 0.0 - self.low)
-
     def __str__(self) -> str:
         margin = self.high - self.mean
         if not math.isfinite(self.mean):
@@ -50,6 +42,8 @@ class Score(NamedTuple):
             return f"{self.mean:.6g}"
         if margin <= 1e-12 * abs(self.mean):
             return f"{self.mean:.6g} ± 0"
+        if margin > 1e9:
+            return f"{self.mean:.3g} ± {margin:.2g}"
         digits = min(max(1 - math.floor(math.log10(margin)), 0), 9)
         return f"{self.mean:.{digits}f} ± {margin:.{digits}f}"
 
@@ -59,9 +53,10 @@ class Sample(NamedTuple):
 
     episodes: np.ndarray
     span: Span
-    drift: int = 0
-    """If they give no score: 1 if that would rise with longer episodes, and -1 if it would fall."""
     reason: str = ""
+    """Why they give no score, if they do not."""
+    limit: float = 0.0
+    """What then stands for it: infinity in the direction that it is heading, or NaN."""
 
     @property
     def length(self) -> float:
@@ -72,8 +67,8 @@ class Sample(NamedTuple):
 def in_unit(model: Model, sample: Sample) -> np.ndarray:
     """Each episode's score in the model's own unit."""
     unit = UNITS[model.unit]
-    if sample.drift:
-        return np.full(len(sample.episodes), sample.drift * np.inf)
+    if sample.reason:
+        return np.full(len(sample.episodes), sample.limit)
     return sample.episodes["steps"].copy() if unit.measure == "steps" else sample.episodes["reward"] * unit.sign + 0.0
 
 
@@ -95,7 +90,7 @@ class Evaluation(Mapping[str, Score]):
     """The reward, whatever the unit."""
     steps: dict[str, Score]
     unscored: dict[str, str] = field(default_factory=dict)
-    """Why a policy has no score, if it has none. Its mean is then infinite, in the direction that it was heading."""
+    """Why a policy has no score, if it has none. Its mean is then infinite or NaN."""
     cut_at: int | None = None
     """The model's own `max_steps`, if it stopped any episode."""
 
@@ -109,7 +104,7 @@ class Evaluation(Mapping[str, Score]):
             samples={name: in_unit(model, sample) for name, sample in played.items()},
             returns={name: Score.of(sample.episodes["reward"]) for name, sample in played.items()},
             steps={name: Score.of(sample.episodes["steps"]) for name, sample in played.items()},
-            unscored={name: sample.reason for name, sample in played.items() if sample.drift},
+            unscored={name: sample.reason for name, sample in played.items() if sample.reason},
             cut_at=model.max_steps if is_cut else None,
         )
 
@@ -128,7 +123,8 @@ class Evaluation(Mapping[str, Score]):
 
     def difference(self, name: str, other: str) -> Score:
         """The first policy's score less the second's, episode by episode."""
-        return Score.of_difference(self.samples[name], self.samples[other])
+        with np.errstate(invalid="ignore"):  # infinity less infinity
+            return Score.of(self.samples[name] - self.samples[other])
 
     def to_dict(self) -> dict[str, Any]:
         first, *others = self

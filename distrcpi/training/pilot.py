@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.model import Model
-from distrcpi.policies import cache
 from distrcpi.policies.rules import Rule
 from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
 from distrcpi.training.arena import Count
 from distrcpi.training.candidates import choices, columns_of, has_many_actions
 from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.lengths import discount_horizon
+from distrcpi.training.lengths import discount_horizon, step_weight
 
 _SHORTEST = 10
 
@@ -47,13 +46,6 @@ def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
 def episodic_horizon(model: Model, stalls: int) -> int:
     """Where steps are dear, rollouts look 1/(1 − γ) ahead at first, and twice as far after each stall."""
     return longest_horizon(model, 0.01 if model.compiles else max(0.37**2**stalls, 0.01))
-
-
-def step_weight(model: Model) -> float:
-    """How many ordinary steps one of this model's costs, where its state or its choice of action is very large."""
-    is_remembered = model.dtype.kind == "i" and model.size <= cache.MAX_SIZE
-    scans_actions = (model.masked or model.action_features is not None) and not is_remembered
-    return max(1.0, (model.size + model.n_features) / 100, model.n_actions / 500 if scans_actions else 0.0)
 
 
 def episodes_for(model: Model, share: float, least: int = 20) -> Count:

@@ -12,7 +12,7 @@ from distrcpi.training.candidates import columns_of, has_many_actions
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.estimates import RolloutSet
 from distrcpi.training.journal import Record
-from distrcpi.training.lengths import spans_of
+from distrcpi.training.lengths import runs_until_done, spans_of
 from distrcpi.training.settings import Settings
 from distrcpi.training.states import distinct, exploring, rollout_states
 
@@ -54,7 +54,7 @@ class Planner:
         return rollouts, min(budget, usual) if sparing else budget
 
     def _episodes_end(self, history: list[Record]) -> bool:
-        longest = spans_of(self.model)[-1].steps
+        longest = spans_of(self.model)[-1 if runs_until_done(self.model) else 0].steps
         return not self.model.average_reward and min(record.episode_steps for record in history) < longest
 
     def _horizon(self, history: list[Record], rule: Rule, recipe: Recipe, states: np.ndarray) -> int:

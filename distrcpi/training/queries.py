@@ -77,7 +77,7 @@ def _whole_horizon(work: Dispatcher, rule: Rule) -> int:
     if model.truncates or model.average_reward:
         return model.max_steps
     (sample,) = Arena(work, key_of("horizon")).samples([rule], Count.exactly(100))
-    if sample.drift:
+    if sample.reason:
         raise InputError(f"The policy has no finite Q values: {sample.reason}, or pass a horizon.")
     return sample.span.steps if not sample.episodes["ended"].all() else max(model.max_steps, int(20 * sample.length))
 

@@ -24,22 +24,21 @@ class Judge:
     def __init__(self, settings: Settings, work: Dispatcher, journal: Journal) -> None:
         self.settings, self.journal, self.work = settings, journal, work
         self.arena = Arena(work, key_of(settings.seed, "selection"))
-        self.short_arena = Arena(work, key_of(settings.seed, "selection"), cut_short=True)
         self.count = pilot.episodes_for(settings.model, 1 / 20)
 
     def score(self, k: int, rule: Rule) -> Record:
         (sample,) = self.arena.samples([rule], self.count)
         score = Score.of(in_unit(self.settings.model, sample))
-        played = self.short_arena.play(rule, self.count.least) if sample.drift else sample.episodes
+        played = self.arena.play(rule, self.count.least) if sample.reason else sample.episodes
         return Record(k, score.mean, score.low, score.high, float(played["steps"].mean()), len(played))
 
     def screen(self, rules: Iterator[Rule], steps: int) -> Rule | None:
         """The best of several, by halving, on episodes of their own so that its later score is fair."""
         model, field, history = self.settings.model, list(rules), self.journal.records
-        heats = Arena(self.work, key_of(self.settings.seed, "screening", len(history)), cut_short=True)
+        heats = Arena(self.work, key_of(self.settings.seed, "screening", len(history)))
         count = max(2, round(max(_HEAT_STEPS, _HEAT_SHARE * steps) / history[-1].episode_steps))
         while len(field) > 1:
-            means = [in_unit(model, sample).mean() for sample in heats.samples(field, Count.exactly(count))]
+            means = [in_unit(model, sample).mean() for sample in heats.samples(field, Count.exactly(count), 0)]
             order = np.argsort(np.multiply(means, -UNITS[model.unit].sign), kind="stable")
             field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
         return field[0] if field else None
@@ -57,29 +56,25 @@ class Judge:
         record = self.score(k, candidate)
         if self.settings.textbook:
             return replace(record, best=k, current=k)
-        pair, allowance = (candidate, self.journal.rule(last.best)), self._allowance(q)
-        gain, episodes = self.arena.contest(*pair, self.count, allowance)
-        if math.isnan(gain.mean):  # neither has a score, but one may be nearer to having one
-            gain, episodes = self.short_arena.contest(*pair, self.count, allowance)
-        stderr = gain.stderr if math.isfinite(gain.mean) else 0.0
-        wins = gain.mean >= 0 if last.best else gain.mean > CLEAR * stderr  # noise must not unseat the start
-        is_real = wins and gain.mean > max(2 * stderr, record.worthwhile_gain)
-        unseen = promising and gain.mean == stderr == 0
+        allowance = self._allowance(q)
+        gain, episodes = self.arena.contest(candidate, self.journal.rule(last.best), self.count, allowance)
+        wins = gain.mean >= 0 if last.best else gain.mean > CLEAR * _error(gain)  # noise must not unseat the start
+        progress, is_progress, fallback = gain, wins, last.best
+        if gain.mean == -math.inf and not self.settings.model.average_reward:
+            # Its episodes do not all end, yet it may be on the way to the best policy. Short episodes can show that.
+            progress = self.arena.contest(candidate, self.journal.rule(last.current), self.count, allowance, 0)[0]
+            is_progress, fallback = True, last.current
+        is_progress &= progress.mean > max(2 * _error(progress), record.worthwhile_gain)
+        unseen = promising and progress.mean == progress.stderr == 0
         return replace(
             record,
             episodes=episodes,
             gain=gain.mean,
-            gain_stderr=stderr,
+            gain_stderr=_error(gain),
             best=k if wins else last.best,
-            current=k if self._is_worth_rolling_out(pair, gain, allowance) else last.best,
-            stalls=last.stalls + (not is_real and not unseen),
+            current=k if progress.mean >= -2 * _error(progress) else fallback,
+            stalls=last.stalls + (not is_progress and not unseen),
         )
-
-    def _is_worth_rolling_out(self, pair: tuple[Rule, Rule], gain: Score, allowance: float) -> bool:
-        """A policy that fails to end a few episodes has no score, yet may be one iteration from the best."""
-        if gain.mean == -math.inf and not self.settings.model.average_reward:
-            gain = self.short_arena.contest(*pair, self.count, allowance)[0]
-        return gain.mean > 0 or gain.mean >= -2 * gain.stderr
 
     def _allowance(self, q: QEstimates) -> float:
         """Steps for a close call: a quarter of the rollouts', and of what merging states saved of a user's budget."""
@@ -90,3 +85,8 @@ class Judge:
         rules = {"policy": self.journal.rule(records[-1].best), "start": self.settings.start}
         arena = Arena(self.work, key_of(self.settings.seed, "final"))
         return arena.evaluate(rules, count or pilot.episodes_for(self.settings.model, 1 / 3))
+
+
+def _error(gain: Score) -> float:
+    """An infinite gain is not in doubt."""
+    return gain.stderr if math.isfinite(gain.mean) else 0.0

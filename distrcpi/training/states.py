@@ -18,7 +18,7 @@ def rollout_states(work: Dispatcher, rule: Rule, n: int, key: int, length: float
     """
     if spread and defines(work.model.simulator, "sample_state"):
         return work.model.draw(key, 0, n, spread=True)
-    length = length or float(Arena(work, key, cut_short=True).play(rule, 8)["steps"].mean())
+    length = length or float(Arena(work, key).play(rule, 8)["steps"].mean())
     visits = int(np.clip(min(length / 8, n / 32), 1, 32))
     span = Span(work.model.warm_up, work.model.max_steps)
     return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, span, visits))[:n]

@@ -1,6 +1,7 @@
 """`train`, and its result."""
 
 import logging
+import math
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -141,6 +142,11 @@ def _advice(records: list[Record]) -> str:
     if last.best or not last.iteration:
         noisy = last.stalls >= MAX_STALLS and (last.setback or last.gain_stderr > _COARSE * abs(last.score))
         return "The last iterations were limited by noise, so a larger budget may find a better policy." * noisy
+    if last.gain == -math.inf:
+        return (
+            "No iteration beat the starting policy, so it is kept. The last had no score: it is unstable, or some of "
+            "its episodes never end. More iterations may help, as may max_steps if episodes should be cut short."
+        )
     if last.tied > 0.98:
         return (
             f"All actions tied in {last.tied:.0%} of the states, so there was little to learn from. Rewards may be too "

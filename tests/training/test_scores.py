@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pytest
@@ -199,3 +200,83 @@ def test_costly_steps_get_fewer_episodes():
         distrcpi.evaluate(model, "random", workers=1).episodes for model in (Sized(), Sized(10_000), Sized(1, 100_000))
     )
     assert small == 20_000 and wide == many == 2000
+
+
+@dataclass(frozen=True)
+class Linear(distrcpi.Simulator):
+    """Left alone, the state grows by `growth` a step. Action 1 halves it, at a price."""
+
+    growth: float
+    noise: float = 1.0
+    n_actions, average_reward, unit = 2, True, "cost"
+
+    def reset(self, rng):
+        return np.ones(1)
+
+    def step(self, state, action, rng):
+        state[0] = (0.5 if action else self.growth) * state[0] + rng.normal(0, self.noise)
+        return -(state[0] ** 2) - action, False
+
+    def baseline(self, state):
+        return 0
+
+
+@pytest.mark.parametrize("growth", [1.001, 1.01, 1.1])
+def test_an_exploding_start_has_no_score_and_is_beaten(growth):
+    result = distrcpi.train(Linear(growth), states=300, budget=10, horizon=20, iterations=1, workers=1)
+    assert result.evaluation["start"].mean == math.inf and result.score.mean < 5
+
+
+def test_a_start_that_fades_to_nothing_has_settled():
+    assert score_of(Linear(0.995, noise=0.0), "baseline").mean == pytest.approx(0, abs=1e-12)
+
+
+@dataclass(frozen=True)
+class Clock(distrcpi.Simulator):
+    """Action 0 is paid `reward(t)` at step t, and action 1 is paid -1."""
+
+    reward: Any
+    average_reward: bool = True
+    discount: float = 1.0
+    n_actions = 2
+
+    def reset(self, rng):
+        return np.array([0])
+
+    def step(self, state, action, rng):
+        state[0] += 1
+        return -1.0 if action else self.reward(state[0]), False
+
+    def baseline(self, state):
+        return 0
+
+
+CLOCKS = {
+    "a year of hours": (Clock(lambda t: 1.0 * (t % 8760 < 4380)), 0.5),
+    "wear": (Clock(lambda t: -1.0 if t < 1500 else -10.0), -10),
+    "one late payment": (Clock(lambda t: 10.0 * (t == 2000), False), 10),
+    "growth under a discount": (Clock(lambda t: 1.009 ** (t - 1.0), False, 0.99), 1 / (1 - 0.99 * 1.009)),
+    "faster growth": (Clock(lambda t: 1.02 ** (t - 1.0), False, 0.99), math.inf),
+}
+
+
+@pytest.mark.parametrize("name", CLOCKS)
+def test_what_happens_after_the_first_length_counts(name):
+    model, exact = CLOCKS[name]
+    score = score_of(model, "baseline", episodes=50)
+    assert score.mean == pytest.approx(exact, rel=1e-6, abs=3 * np.nan_to_num(score.stderr))
+
+
+def test_a_cost_that_is_still_falling_does_not_win_by_that():
+    result = distrcpi.train(Clock(lambda t: -50 - 50 * t**-0.3), states=50, budget=2, iterations=1, workers=1)
+    assert result.score.mean == -1 and math.isnan(result.evaluation["start"].mean)
+
+
+def test_training_goes_on_through_policies_that_never_arrive():
+    assert distrcpi.train("gym:CliffWalking-v1", workers=1).score.mean == -13
+
+
+def test_an_error_past_the_first_length_suggests_max_steps():
+    prices = np.ones(1001)
+    with pytest.raises(distrcpi.SimulatorError, match=r"(?s)IndexError.*set max_steps"):
+        score_of(Clock(lambda t: prices[t], False, 0.99), "baseline")
