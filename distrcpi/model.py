@@ -37,6 +37,9 @@ class Model:
     first_action = 0
     verified = False
     """Whether it has had checks of its own, in place of the usual trial."""
+    average_reward: bool
+    truncates: bool
+    """Whether `max_steps` is the user's, and so part of the objective."""
 
     def __init__(self, simulator: Any, discount: float | None = None) -> None:
         self.simulator, self.name = simulator, type(simulator).__name__
@@ -56,11 +59,10 @@ class Model:
         if not hasattr(self.simulator, "n_actions"):
             raise SimulatorError(f"{self.name} must define n_actions.")
         self.n_actions = whole("n_actions", self.simulator.n_actions, 1, MAX_ACTIONS)
-        self.average_reward: bool = bool(setting("average_reward"))
+        self.average_reward = bool(setting("average_reward"))
         self.discount = 1.0 if self.average_reward else real("discount", setting("discount"), 0, 1)
         self.max_steps = whole("max_steps", setting("max_steps"), 1, MAX_STEPS)
-        self.truncates: bool = sets(self.simulator, "max_steps")
-        """Whether `max_steps` is the user's, and so part of the objective."""
+        self.truncates = sets(self.simulator, "max_steps")
         self.warm_up = whole("warm_up", setting("warm_up"), 0, MAX_STEPS) if self.average_reward else 0
         self.unit = one_of("unit", setting("unit"), UNITS)
         self.masked = defines(self.simulator, "allowed")
