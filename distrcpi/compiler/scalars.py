@@ -1,7 +1,8 @@
 """Stand-ins, in compiled code, for functions that would block vectorisation or not compile on scalars.
 
 Sine and cosine reduce the argument to [-π/2, π/2] and sum a Taylor series. They are within 1e-15
-of the C library's for |x| < 1e9. The logarithm, which only random draws use, is within 1e-15 relatively.
+of the C library's for |x| < 1e9, and exact at ±1.
+The logarithm, which only random draws use, is within 1e-15 relatively.
 """
 
 import math
@@ -20,6 +21,7 @@ _PI_LOW = (math.pi - _PI_HIGH) + math.sin(math.pi)
 _SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(9, 0, -1))
 _ARTANH = tuple(2 / (2 * k + 1) for k in range(10, -1, -1))
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_PEAK = math.pi / 2 - 2**-26.5  # from here on the sine rounds to 1, which the series would miss by a digit
 _ROUND = 1.5 * 2.0**52  # adding it rounds to an integer, whose parity is then the last bit
 
 
@@ -59,7 +61,8 @@ def _shifted_sine(x: float, half_turns: float) -> float:
     square, series = r * r, _SERIES[0]
     for k in range(1, len(_SERIES)):
         series = fma(series, square, _SERIES[k])
-    return _recast(_recast(fma(series * square, r, r)) ^ _recast(rounded) << 63)
+    sine = math.copysign(1.0, r) if square > _PEAK**2 else fma(series * square, r, r)
+    return _recast(_recast(sine) ^ _recast(rounded) << 63)
 
 
 @inlined

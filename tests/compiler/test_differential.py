@@ -1,6 +1,10 @@
 """Compiled code against direct calls of the same Python, with no trial in between to catch a difference.
 
-`RANDOM_MODELS=2000 pytest tests/compiler/test_differential.py -n 2` is the long form.
+numba never frees compiled code, so the long form runs in batches:
+
+    for first in $(seq 0 200 1800); do
+        FIRST_MODEL=$first RANDOM_MODELS=200 pytest tests/compiler/test_differential.py -n 2
+    done
 """
 
 import math

@@ -20,6 +20,7 @@ from distrcpi.policies.scored import ScoredRule
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
 SHORTS = np.array([3], np.int8)
+ANGLES, LARGE = np.radians([0, 90, 30, 60]), 2**63
 STATE = (1, 3, 7, 0)
 
 
@@ -98,6 +99,11 @@ ANSWERS = {
     "NumPy's division by zero": lambda s, numbers: s[2] // s[3] + min(s[2] / s[3], 9.0),
     "large angle": lambda s, numbers: math.sin(1e17 * s[1]),
     "fraction of pi": lambda s, numbers: int(2 * math.sin(math.pi * s[1] / 18)) + 10 * int(math.cos(0.0 * s[1])),
+    "stored angle at a peak": lambda s, numbers: int(10 * math.cos(ANGLES[0])) + int(100 * math.sin(ANGLES[1])),
+    "stored angle of 30 degrees": lambda s, numbers: int(2 * math.sin(ANGLES[2])) + int(20 * math.cos(ANGLES[3])),
+    "large constant": lambda s, numbers: int(s[1]) + 2**63,
+    "large global": lambda s, numbers: int(s[1]) + LARGE,
+    "large constant in a tuple": lambda s, numbers: int(s[1]) + (2**63, 2**63 + 1)[s[3]],
     "decimal tie": lambda s, numbers: round(float(s[1]) - 0.325, 2),
     "sum of truth values": lambda s, numbers: (s[1] > 0) + (s[2] > 0),
     "inverted truth value": lambda s, numbers: ~(int(s[1]) > 0),

@@ -86,7 +86,7 @@ def vet_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
             editor.refuse("a named tuple's default. Give every field")
     elif not isinstance(kind, types.ExceptionClass):
         _vet_builtin(editor, function, arguments, result)
-    _use_quicker_sine(editor, call, function)
+    _use_quicker_sine(editor, call, function, result)
 
 
 def calls_own_code(editor: Editor, call: ir.Expr) -> bool:
@@ -226,7 +226,7 @@ def _vet_math(editor: Editor, function: Any, arguments: list[ir.Var], result: ir
         editor.guard(guards.finite, result, after=True)
 
 
-def _use_quicker_sine(editor: Editor, call: ir.Expr, function: Any) -> None:
+def _use_quicker_sine(editor: Editor, call: ir.Expr, function: Any, result: ir.Var) -> None:
     """Ours vectorises, and differs in the last digit. At a fraction of π that can show: int(2 * sin(π/6)) is 0 or 1."""
     if not any(function is known for known in _QUICKER) or not is_number(editor.type(call.args[0])):
         return
@@ -234,6 +234,7 @@ def _use_quicker_sine(editor: Editor, call: ir.Expr, function: Any) -> None:
     if not _may_be_fraction_of_pi(editor, call.args[0], set()):
         call.func = editor.constant(_QUICKER[function], editor.before)
         editor.retype(call, editor.type(call.func), list(call.args))
+        editor.guard(guards.clear_of_a_half, result, after=True)
 
 
 def _may_be_fraction_of_pi(editor: Editor, angle: ir.Var, seen: set[str]) -> bool:

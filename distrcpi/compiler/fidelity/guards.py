@@ -93,6 +93,13 @@ def moderate_angle(x: float) -> None:
 
 
 @inlined
+def clear_of_a_half(sine: float) -> None:
+    """Besides 0 and 1, it is the only round number that the sine of a fraction of π can be."""
+    if abs(abs(sine) - 0.5) < 1e-14:
+        raise Doubt
+
+
+@inlined
 def no_nan(x: Any) -> None:
     if np.any(np.isnan(x)):
         raise Doubt

@@ -116,7 +116,7 @@ def _vet_statement(editor: Editor, statement: ir.Stmt) -> None:
             _vet_expression(editor, statement.value, statement.target)
         elif isinstance(statement.value, ir.Yield):
             editor.refuse("a generator")
-        _vet_type(editor, editor.type(statement.target))
+        _vet_type(editor, statement.target)
     elif isinstance(statement, ir.SetItem):
         _vet_store(editor, statement, statement.index)
     elif isinstance(statement, ir.StaticSetItem):
@@ -125,7 +125,10 @@ def _vet_statement(editor: Editor, statement: ir.Stmt) -> None:
         editor.refuse("this kind of statement")
 
 
-def _vet_type(editor: Editor, kind: types.Type) -> None:
+def _vet_type(editor: Editor, variable: ir.Var) -> None:
+    kind = editor.type(variable)
+    if kind == types.uint64 and int in editor.python[variable]:
+        editor.refuse("an integer of 2**63 or more")
     if isinstance(kind, types.Complex | types.DictType):
         editor.refuse("a complex number or a dictionary")
     if isinstance(kind, types.Dispatcher) and not getattr(kind.dispatcher, "is_inlined", False):
