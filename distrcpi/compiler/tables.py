@@ -15,6 +15,10 @@ class ListArray(np.ndarray):
     """An array that stands for a list or a tuple. `+` and `*` mean something else there, so they must not compile."""
 
 
+class MixedArray(ListArray):
+    """Of integers and floats, which are all floats here."""
+
+
 def array_type(array: np.ndarray, *, readonly: bool) -> types.Array:
     """A list is marked as unaligned, which its rows and slices inherit and no other array here is."""
     return _array_type(array.dtype, array.ndim, readonly, isinstance(array, ListArray))
@@ -42,13 +46,13 @@ def _array_of_array(items: Any, dtype: Any = None) -> Any:
 
 def is_numeric_array(value: Any) -> bool:
     """Subclasses, such as masked arrays and matrices, have other arithmetic."""
-    if type(value) not in (np.ndarray, ListArray):
+    if type(value) not in (np.ndarray, ListArray, MixedArray):
         return False
     return value.dtype.kind in "biuf" and value.dtype.isnative and value.dtype not in (np.float16, np.longdouble)
 
 
 def as_table(value: Any) -> Any:
-    """A list or long tuple of numbers as a `ListArray`, mixed numbers as floats, and a list of arrays as a tuple."""
+    """A list, or a long or mixed tuple, of numbers as a `ListArray`; and a list of arrays as a tuple."""
     if type(value) not in (list, tuple) or not value:
         return value
     if len(value) <= _MOST_ARRAYS and _holds_arrays(value):
@@ -59,6 +63,8 @@ def as_table(value: Any) -> Any:
         return value
     if not is_numeric_array(table) or not _is_exact(table, value):
         return value
+    if table.dtype.kind == "f" and not all(isinstance(item, float) for item in np.array(value, object).flat):
+        return table.view(MixedArray)
     if isinstance(value, list) or table.ndim > 1 or len(value) > _LONGEST_TUPLE:
         return table.view(ListArray)
     return value if len(set(map(type, value))) == 1 else tuple(table.tolist())

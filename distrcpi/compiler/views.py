@@ -21,7 +21,7 @@ from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic,
 from numba.np.arrayobj import populate_array
 
 from distrcpi.compiler.snapshots import Snapshot, is_ours, take_snapshot
-from distrcpi.compiler.tables import array_type, as_table, is_numeric_array
+from distrcpi.compiler.tables import MixedArray, array_type, as_table, is_numeric_array
 from distrcpi.compiler.translate import translate
 from distrcpi.installed import is_framework
 
@@ -34,7 +34,10 @@ class Constant(int):
 
 
 class View(types.Type):
-    """`python_numbers` names the fields and methods whose values are Python's numbers, not NumPy's."""
+    """`python_numbers` names the fields and methods whose values are Python's numbers, not NumPy's.
+
+    An array among them is a `MixedArray`.
+    """
 
     def __init__(
         self, title: str, fields: dict[str, tuple[Any, int]], methods: dict[str, Snapshot], python_numbers: list[str]
@@ -139,6 +142,8 @@ def _snapshot_if_function(value: Any) -> Any:
 
 
 def _is_python_number(value: Any) -> bool:
+    if isinstance(as_table(value), MixedArray):
+        return True
     return all(map(_is_python_number, value)) if type(value) is tuple else type(value) in (bool, int, float)
 
 

@@ -19,7 +19,7 @@ from distrcpi.policies.scored import ScoredRule
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
-SHORTS = np.array([3], np.int8)
+SHORTS, MIXED = np.array([3], np.int8), (2, 0.5)
 ANGLES, LARGE = np.radians([0, 90, 30, 60]), 2**63
 STATE = (1, 3, 7, 0)
 
@@ -124,6 +124,7 @@ ERRORS = {
     "math domain error": lambda s, numbers: max(0.0, math.sqrt(s[1] - s[2])),
     "cannot convert float NaN": lambda s, numbers: int(np.sqrt(-1.0 * s[1])) > 0,
     "IndexError": lambda s, numbers: numbers[s[1:]].sum(),
+    "negative integer powers": lambda s, numbers: MIXED[s[3]] ** -s[1],
     "RecursionError": lambda s, numbers: erlang_b(s[3] - 1),
     "UnboundLocalError": unassigned,
     "does not fit an integer state": fraction_in_state,

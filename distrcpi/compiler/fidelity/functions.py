@@ -147,7 +147,7 @@ def _vet_ufunc(editor: Editor, function: np.ufunc, arguments: list[ir.Var]) -> N
 def _numpy_name(function: Any) -> str:
     name = getattr(function, "__name__", "")
     homes = (np, np.linalg, scalars)
-    return name if any(getattr(home, name, None) is function for home in homes) and function is not None else ""
+    return name if any(vars(home).get(name) is function for home in homes) and function is not None else ""
 
 
 def _vet_numpy(editor: Editor, name: str, arguments: list[ir.Var], result: ir.Var) -> None:

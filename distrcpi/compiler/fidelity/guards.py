@@ -75,6 +75,12 @@ def not_negative(x: Any) -> None:
 
 
 @inlined
+def no_negative_whole_power(base: float, exponent: float) -> None:
+    if exponent < 0 and base % 1 == 0 and exponent % 1 == 0:
+        raise Doubt
+
+
+@inlined
 def finite(x: float) -> None:
     if not abs(x) < np.inf:
         raise Doubt

@@ -123,7 +123,7 @@ def _vet_floats(
     if function is operator.pow:
         editor.guard(guards.finite, result, after=True)
     if may_be_integers and function is operator.pow:
-        editor.guard(guards.not_negative, operands[1])
+        editor.guard(guards.no_negative_whole_power, *operands)
     if may_be_integers and function in (operator.mul, operator.pow):
         editor.guard(guards.exact, result, after=True)
 

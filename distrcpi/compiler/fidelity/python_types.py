@@ -15,11 +15,12 @@ from numba import typeof, types
 from numba.core import ir
 from numba.np.numpy_support import as_dtype
 
-from distrcpi.compiler.tables import stands_for_list
+from distrcpi.compiler.tables import MixedArray, stands_for_list
 
 Classes = frozenset[type]
 
 WIDE = frozenset({bool, int, float, np.bool_, np.int64, np.float64})
+_MIXED = frozenset({int, float})
 _IN_PYTHON = {np.bool_: bool, np.int64: int, np.float64: float}
 _CONVERSIONS = {"bool": bool, "int": int, "float": float}
 _ALWAYS_BOOL = (operator.not_, operator.is_, operator.is_not, operator.contains)
@@ -132,6 +133,8 @@ class PythonTypes:
             return self[value]
         if isinstance(value, ir.Const | ir.Global | ir.FreeVar) and type(value.value) in WIDE:
             return frozenset({type(value.value)})
+        if isinstance(value, ir.Global | ir.FreeVar) and isinstance(value.value, MixedArray):
+            return _MIXED
         if isinstance(value, ir.Arg) and value.index == 2 and self._name in _TAKES_AN_ACTION and kind == types.int64:
             return frozenset({int})
         return self._of_expression(value, kind) if isinstance(value, ir.Expr) else classes_of_type(kind)
@@ -183,7 +186,7 @@ class PythonTypes:
         if isinstance(owner, types.Array) and name in ("size", "ndim", "shape"):
             return frozenset({int})
         if name in _python_numbers(owner):
-            return _in_python(kind)
+            return _MIXED if isinstance(kind, types.Array) else _in_python(kind)
         return classes_of_type(kind)
 
     def _of_call(self, call: ir.Expr, kind: types.Type) -> Classes:
