@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
 SHORTS, MIXED = np.array([3], np.int8), (2, 0.5)
 ANGLES, LARGE = np.radians([0, 90, 30, 60]), 2**63
+SINGLES = np.array([3], np.float32)
 STATE = (1, 3, 7, 0)
 
 
@@ -53,6 +54,12 @@ def unassigned(s, numbers):
 def fraction_in_state(s, numbers):
     s[1] = s[1] * 0.5
     return s[1]
+
+
+def single_in_list(s, numbers):
+    items = [0.0]
+    items[0] = SINGLES[0]
+    return items[0] + 0.1
 
 
 def fraction_in_list(s, numbers):
@@ -111,6 +118,7 @@ ANSWERS = {
     "list + list": lambda s, numbers: len(PRICES + PRICES) + (PRICES * 2)[s[1]],
     "overlap": overlapping_update,
     "fraction in a list": fraction_in_list,
+    "float32 in a list": single_in_list,
     "try": caught,
     "added to a list": added_to_list,
     "array that is sometimes of integers": sometimes_of_integers,

@@ -11,7 +11,7 @@ from numba.np.numpy_support import as_dtype
 
 from distrcpi.compiler.fidelity import guards
 from distrcpi.compiler.fidelity.editor import Editor
-from distrcpi.compiler.fidelity.python_types import is_number, plain_type
+from distrcpi.compiler.fidelity.python_types import is_number, plain_type, unusual
 from distrcpi.compiler.tables import stands_for_list
 
 _BASIC = types.Integer | types.SliceType
@@ -76,6 +76,8 @@ def vet_list_items(editor: Editor, items: ir.Var, added: ir.Var) -> None:
     held, given = _item_types(editor.type(items)), _item_types(editor.type(added))
     if len(given) % max(len(held), 1) or any(rank(new) > rank(old) for old, new in zip(itertools.cycle(held), given)):
         editor.refuse("a float put in a list of integers. Start the list with floats")
+    if unusual(editor.python[added]) - editor.python[items]:
+        editor.refuse("a truth value or a number of under 64 bits put in a list of others. Wrap it in int() or float()")
 
 
 def rank(number: types.Type) -> int:
