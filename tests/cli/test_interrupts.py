@@ -55,7 +55,7 @@ class Stuck(distrcpi.Simulator):
                 compiled.compile(())
             helper = subprocess.Popen(["sleep", "999"], start_new_session=True)
             os.symlink(str(helper.pid), "stuck")
-            eval(self.how)()
+            next(f for f in (compiled, holding_the_lock, deaf, crashing) if f.__name__ == self.how)()
         return float(action), True
 """
 
