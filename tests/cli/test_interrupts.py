@@ -130,7 +130,7 @@ def test_saved_cells_outlast_a_forced_stop(launch, tmp_path):
     (tmp_path / "grid.toml").write_text(grid)
     command = launch("sweep", "grid.toml", "--workers", 1)
     assert_stops(command, signal.SIGTERM, family_once_stuck(command, tmp_path))
-    (tmp_path / "cured").touch()
+    (tmp_path / "cured").mkdir()  # a file that the model names would count as changed data
     summary = json.loads(launch("sweep", "grid.toml", "--workers", 1, "--json").stdout.read())
     assert (summary["stored"], summary["ran"], summary["failed"]) == (1, 1, 0)
 
