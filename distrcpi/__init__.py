@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from distrcpi.errors import InputError, SimulatorError, WorkerError
-from distrcpi.simulator import Simulator
+from distrcpi.core.errors import InputError, SimulatorError, WorkerError
+from distrcpi.core.simulator import Simulator
 
 if TYPE_CHECKING:
     from distrcpi.allocators import Allocator

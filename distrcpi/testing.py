@@ -6,8 +6,8 @@ import numpy as np
 
 from distrcpi.allocators import Tally, as_allocator
 from distrcpi.allocators.session import allocate
-from distrcpi.errors import InputError
-from distrcpi.randomness import derive, generator, key_of
+from distrcpi.core.errors import InputError
+from distrcpi.core.keys import derive, generator, key_of
 from distrcpi.rollouts.made_up import MadeUp, Returns
 
 __all__ = ["check_allocator", "run_allocator", "uniform_noise"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from distrcpi.cpus import usable_cpus
+from distrcpi.processes.cpus import usable_cpus
 
 IN_A_CONTAINER = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 MOUNT = "mount -t tmpfs none /sys/fs/cgroup"
@@ -14,7 +14,7 @@ MOUNT = "mount -t tmpfs none /sys/fs/cgroup"
 def test_a_containers_quota_counts(quota, cpus):
     if subprocess.run([*IN_A_CONTAINER, MOUNT], capture_output=True).returncode:
         pytest.skip("needs mount namespaces")
-    ask = f"{sys.executable} -c 'from distrcpi.cpus import usable_cpus; print(usable_cpus())'"
+    ask = f"{sys.executable} -c 'from distrcpi.processes.cpus import usable_cpus; print(usable_cpus())'"
     answer = subprocess.check_output([*IN_A_CONTAINER, f"{MOUNT} && echo {quota} > /sys/fs/cgroup/cpu.max && {ask}"])
     assert int(answer) == cpus
 

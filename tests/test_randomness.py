@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from distrcpi.compiler import bind
-from distrcpi.randomness import Rng, derive, stream
+from distrcpi.core.keys import derive
+from distrcpi.core.rng import Rng, stream
 
 WEIGHTS = np.array([0.1, 0.0, 0.6, 0.3])
 LAWS = [

@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 
 import distrcpi
-from distrcpi.model import Model
-from distrcpi.randomness import Rng
+from distrcpi.core.rng import Rng
+from distrcpi.models.model import Model
 from distrcpi.simulators import InvertedPendulum, LostSales, MountainCar
 from tests.models import Queue, thrust_along_v
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from distrcpi.installed import FILE_PREFIX
+from distrcpi.usercode.installed import FILE_PREFIX
 
 _TEMPLATE = """
 import functools, os

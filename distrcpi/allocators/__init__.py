@@ -4,8 +4,8 @@ from typing import Any
 
 from distrcpi.allocators.contract import Allocator, Fresh, Peek
 from distrcpi.allocators.tally import Tally
-from distrcpi.errors import InputError
-from distrcpi.naming import construct, resolve
+from distrcpi.core.errors import InputError
+from distrcpi.plugins.names import construct, resolve
 
 __all__ = ["ALLOCATORS", "Allocator", "Fresh", "Peek", "Tally", "as_allocator"]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from distrcpi.allocators.contract import MOST_RUN, Allocator, Fresh, Peek
 from distrcpi.allocators.tally import Tally
-from distrcpi.errors import InputError, blame
+from distrcpi.core.errors import InputError, blame
 
 _GROUP = 2**16  # the most rollouts of one state that stay together; more are cut into pieces by replicate
 _MAX_IDLE_ROUNDS = 1000

@@ -9,8 +9,8 @@ import typer
 
 import distrcpi
 from distrcpi.cli import check, evaluate, export, report, solve, sweep, train
-from distrcpi.errors import InputError, WorkerError
-from distrcpi.supervisor import supervise
+from distrcpi.core.errors import InputError, WorkerError
+from distrcpi.processes.supervisor import supervise
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (train.train, evaluate.evaluate, solve.solve, sweep.sweep, report.report, check.check, export.export):

@@ -36,7 +36,7 @@ Json = Annotated[bool, typer.Option("--json", callback=_reserve_stdout, help="Pr
 
 
 def simulator(name: str, parameters: list[str] | None) -> Any:
-    from distrcpi.naming import assignments
+    from distrcpi.plugins.names import assignments
     from distrcpi.simulators.loading import load_simulator
 
     return load_simulator(name, assignments(parameters or []))

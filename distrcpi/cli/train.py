@@ -60,9 +60,9 @@ def train(
 def _default_folder(simulator: object, settings: dict) -> Path:
     import re
 
-    from distrcpi.identity import fingerprint
     from distrcpi.simulators.describing import describe
     from distrcpi.storage.files import NUMERICS
+    from distrcpi.usercode.identity import fingerprint
 
     name = re.sub(r"[^\w.-]+", "-", describe(simulator)["name"])
     return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), settings, NUMERICS])[:6]}"

@@ -16,9 +16,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from distrcpi import watchdog
 from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.translate import translate
+from distrcpi.processes import watchdog
 
 calls_left_to_python = ContextVar("calls_left_to_python", default=0)
 """By compiled code, in this thread."""

@@ -14,12 +14,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from distrcpi import watchdog
 from distrcpi.compiler.cache import DiskCache
 from distrcpi.compiler.fidelity.editor import Refusal
 from distrcpi.compiler.inlining import Pipeline
 from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import WORD, Packed, View
+from distrcpi.processes import watchdog
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -130,8 +130,8 @@ def _compile(view: View, size: int) -> _Code:
 
 @functools.cache
 def _compiler_digest() -> str:
-    """Covers the intrinsics and the guards, which a view's own digest cannot see into."""
-    files = [*sorted(_PACKAGE.glob("compiler/**/*.py")), _PACKAGE / "randomness.py"]
+    """Covers what a view's own digest cannot see into: the intrinsics, the guards, and `Rng`, made by an intrinsic."""
+    files = sorted([*_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("core/*.py")])
     return hashlib.sha256("".join(map(_file_digest, files)).encode()).hexdigest()[:16]
 
 

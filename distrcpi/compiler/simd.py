@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
-_IR = ir.VectorType(ir.FloatType(), WIDTH)
+VECTOR_WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+_IR = ir.VectorType(ir.FloatType(), VECTOR_WIDTH)
 
 
 class _Vector(types.Type):
@@ -27,7 +27,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _IR)
 
 
-_VECTOR = _Vector(f"float32x{WIDTH}")
+_VECTOR = _Vector(f"float32x{VECTOR_WIDTH}")
 
 
 def aligned(rows: int, columns: int) -> np.ndarray:
@@ -43,7 +43,7 @@ def _address(context: Any, builder: Any, kind: Any, args: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, block: Any, row: Any, column: Any) -> Any:
-    """`block[row, column:column + WIDTH]`."""
+    """`block[row, column:column + VECTOR_WIDTH]`."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, block, args), align=4)
@@ -63,7 +63,7 @@ def _broadcast(builder: Any, value: Any) -> Any:
     if value.type == _IR:
         return value
     first = builder.insert_element(_IR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_WIDTH)(None))
 
 
 def _lanewise(operation: Callable[..., Any], *operands: Any) -> Any:
@@ -77,11 +77,11 @@ def _lanewise(operation: Callable[..., Any], *operands: Any) -> Any:
 
 def _fused(builder: Any, *args: Any) -> Any:
     kind = ir.FunctionType(_IR, [_IR] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f32"), args)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{VECTOR_WIDTH}f32"), args)
 
 
 @intrinsic
-def spread(typing: Any, numbers: Any, index: Any) -> Any:
+def broadcast_item(typing: Any, numbers: Any, index: Any) -> Any:
     """`numbers[index]` in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -130,7 +130,7 @@ def clamp(typing: Any, x: Any, high: Any, low: Any) -> Any:
     """x limited to [low, high], for low < 0 < high. Comparing bit patterns keeps the multipliers free."""
 
     def limit(builder: Any, *floats: Any) -> Any:
-        x, high, low = (builder.bitcast(value, ir.VectorType(ir.IntType(32), WIDTH)) for value in floats)
+        x, high, low = (builder.bitcast(value, ir.VectorType(ir.IntType(32), VECTOR_WIDTH)) for value in floats)
         x = builder.select(builder.icmp_signed("<", x, high), x, high)
         return builder.bitcast(builder.select(builder.icmp_unsigned("<", x, low), x, low), _IR)
 

@@ -19,8 +19,8 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
 from distrcpi.compiler.tables import as_table, is_numeric_array
-from distrcpi.identity.bytecode import names_in, references
-from distrcpi.installed import is_framework, package_of
+from distrcpi.usercode.bytecode import names_in, references
+from distrcpi.usercode.installed import is_framework, package_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -23,7 +23,7 @@ from numba.np.arrayobj import populate_array
 from distrcpi.compiler.snapshots import Snapshot, is_ours, take_snapshot
 from distrcpi.compiler.tables import MixedArray, array_type, as_table, is_numeric_array
 from distrcpi.compiler.translate import translate
-from distrcpi.installed import is_framework
+from distrcpi.usercode.installed import is_framework
 
 WORD = ir.IntType(64)
 _MAX_DEPTH = 6

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from distrcpi.calls import editable, require_state
 from distrcpi.compiler import Constant
 from distrcpi.compiler.columns import scratch
-from distrcpi.errors import InputError, SimulatorError, blame
+from distrcpi.core.errors import InputError, SimulatorError, blame
 from distrcpi.exact.outcomes import Odometer
-from distrcpi.model import Model
+from distrcpi.models.calls import editable, require_state
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import RandomRule
 from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP

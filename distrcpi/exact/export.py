@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.exact.methods import as_mdp, rows_of
 from distrcpi.storage.files import replacing, write_table
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.exact.bellman import Ceilings, backup, chain_of, linear_solve
 from distrcpi.tabular.mdp import TabularMDP
 from distrcpi.tabular.threads import product

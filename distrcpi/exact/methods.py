@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from distrcpi.errors import InputError, one_of, real, whole
+from distrcpi.core.arguments import one_of, real, whole
+from distrcpi.core.errors import InputError
 from distrcpi.exact.bellman import backup, chain_of, row_values
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
 from distrcpi.exact.iteration import EPSILON, Answer, iterate, require_finite
 from distrcpi.exact.solution import Solution
 from distrcpi.exact.total import solve_total
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.simulators.loading import as_model, load_simulator, table_of
 from distrcpi.simulators.table import TableModel

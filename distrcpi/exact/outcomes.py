@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler.unknowns import unknown_number
-from distrcpi.randomness import (
+from distrcpi.core.distributions import (
     as_integer,
     as_probability,
     as_weight,

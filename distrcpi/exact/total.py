@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.exact.bellman import backup, chain_of, linear_solve
 from distrcpi.exact.iteration import EPSILON, Answer, Trace
 from distrcpi.tabular.mdp import TabularMDP

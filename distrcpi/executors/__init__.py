@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from distrcpi.cpus import usable_cpus
-from distrcpi.errors import InputError, real, whole
+from distrcpi.core.arguments import real, whole
+from distrcpi.core.errors import InputError
 from distrcpi.executors import messages
 from distrcpi.executors.base import Executor, InProcess
 from distrcpi.executors.local import LocalPool
+from distrcpi.processes.cpus import usable_cpus
 
 MAX_WORKERS = 100_000
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.executors.messages import Message
 
 

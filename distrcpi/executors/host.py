@@ -5,10 +5,10 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-from distrcpi import watchdog
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.executors.base import attempt
 from distrcpi.executors.messages import Collector
+from distrcpi.processes import watchdog
 
 KEPT = 4
 """How many shared objects a worker holds."""

@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.executors import messages
 from distrcpi.executors.base import Outcome
 from distrcpi.executors.host import ONE_THREAD, Host, keep_recent

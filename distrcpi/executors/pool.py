@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from distrcpi.errors import WorkerError
+from distrcpi.core.errors import WorkerError
 from distrcpi.executors import messages
 from distrcpi.executors.base import Executor, Outcome, attempt
 from distrcpi.executors.host import keep_recent, versions

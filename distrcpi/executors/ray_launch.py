@@ -21,9 +21,9 @@ from unittest import mock
 
 import psutil
 
-from distrcpi import supervisor
-from distrcpi.errors import InputError, WorkerError
+from distrcpi.core.errors import InputError, WorkerError
 from distrcpi.executors.host import ONE_THREAD
+from distrcpi.processes import supervisor
 
 LOOPBACK = "127.0.0.1"
 NODE: dict[str, Any] = {

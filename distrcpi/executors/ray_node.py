@@ -14,10 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from distrcpi import supervisor
-from distrcpi.cpus import usable_cpus
-from distrcpi.errors import InputError, WorkerError, whole
+from distrcpi.core.arguments import whole
+from distrcpi.core.errors import InputError, WorkerError
 from distrcpi.executors.ray_launch import NODE, processes_of, quiet, reach, resolve, short_temporary_folder
+from distrcpi.processes import supervisor
+from distrcpi.processes.cpus import usable_cpus
 
 
 def read_token() -> str:

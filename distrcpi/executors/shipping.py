@@ -9,9 +9,9 @@ from typing import Any
 
 import cloudpickle
 
-from distrcpi.errors import InputError
-from distrcpi.identity.walk import Walk
-from distrcpi.installed import is_installed
+from distrcpi.core.errors import InputError
+from distrcpi.usercode.installed import is_installed
+from distrcpi.usercode.walk import Walk
 
 
 def pack(obj: object) -> bytes:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.learning.learner import Learner
-from distrcpi.naming import construct, resolve
+from distrcpi.plugins.names import construct, resolve
 
 LEARNERS = {
     "network": "distrcpi.learning.network:NetworkLearner",

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
-from distrcpi.errors import blame
+from distrcpi.core.errors import blame
 from distrcpi.learning.labels import Examples
 from distrcpi.learning.learner import Learner
 from distrcpi.policies.fitted import checked_scorer, trained_rule

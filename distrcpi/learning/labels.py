@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError, real
+from distrcpi.core.arguments import real
+from distrcpi.core.errors import InputError
 from distrcpi.learning.evidence import Evidence
-from distrcpi.naming import construct, resolve
+from distrcpi.plugins.names import construct, resolve
 
 LABELS = {
     "soft": "distrcpi.learning.labels:Soft",

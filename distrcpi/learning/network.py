@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import real, whole
+from distrcpi.core.arguments import real, whole
 from distrcpi.learning.labels import Examples
 from distrcpi.learning.learner import Learner
 from distrcpi.learning.stack import (

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from distrcpi.compiler import Constant, Routine, bind
-from distrcpi.lanes import Lanes
+from distrcpi.models.lanes import Lanes
 
 MAX_SIZE = 21
 """The longest state that can be packed."""

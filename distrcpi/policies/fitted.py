@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler.simd import aligned
-from distrcpi.errors import InputError, blame
-from distrcpi.lanes import WIDTH
-from distrcpi.model import Model
+from distrcpi.core.errors import InputError, blame
+from distrcpi.core.keys import key_of
+from distrcpi.core.simulator import defines
+from distrcpi.models.lanes import WIDTH
+from distrcpi.models.model import Model
 from distrcpi.policies.foreign import Foreign
 from distrcpi.policies.linear import PreciseLinear
 from distrcpi.policies.lowering import lower
 from distrcpi.policies.network import Network
 from distrcpi.policies.scored import ScoredRule, Scorer
-from distrcpi.randomness import key_of
-from distrcpi.simulator import defines
 
 _PROBES = 3 * WIDTH
 _TIE = 1e-4

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Routine, bind, chain
-from distrcpi.lanes import WIDE
+from distrcpi.models.lanes import WIDE
 from distrcpi.policies.scored import Scorer
 
 

@@ -7,7 +7,19 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Constant, Routine, bind
-from distrcpi.compiler.simd import WIDTH, add, aligned, clamp, divide, fma, if_greater, load, multiply, spread, store
+from distrcpi.compiler.simd import (
+    VECTOR_WIDTH,
+    add,
+    aligned,
+    broadcast_item,
+    clamp,
+    divide,
+    fma,
+    if_greater,
+    load,
+    multiply,
+    store,
+)
 from distrcpi.policies.scored import Scorer, require_shapes
 
 ACTIVATIONS = ("identity", "relu", "tanh")
@@ -61,17 +73,17 @@ class _Forward:
         self.shift, self.scale = network.shift.astype(np.float64), network.scale.astype(np.float64)
         self.activation = Constant(ACTIVATIONS.index(network.activation))
         self.sizes = np.array([len(network.shift), *(len(bias) for bias in network.biases)])
-        self.units = aligned(self.sizes.sum() + _BLOCK, WIDTH)
+        self.units = aligned(self.sizes.sum() + _BLOCK, VECTOR_WIDTH)
         gain = _TANH_GAIN if network.activation == "tanh" else 1.0
         weights = [network.weights[0], *(gain * layer for layer in network.weights[1:])]
         self.weights = np.concatenate([_blocks(*layer) for layer in zip(weights, network.biases, strict=True)])
 
     def run(self, n: int) -> int:
         layers = len(self.sizes) - 1
-        for column in range(0, n, WIDTH):
+        for column in range(0, n, VECTOR_WIDTH):
             for row in range(self.sizes[0]):
                 shift, scale = self.shift[row], self.scale[row]
-                for i in range(WIDTH):
+                for i in range(VECTOR_WIDTH):
                     self.units[row, i] = (self.features[row, np.uint64(column + i)] - shift) * scale
             at, first = 0, 0
             for layer in range(layers):
@@ -90,10 +102,10 @@ class _Forward:
 
     def dense(self, at: int, first: int, after: int, row: int, rectify: bool) -> None:
         """One block of outputs, from units `first` to `after` and the weights from `at` on."""
-        a, b = spread(self.weights, at), spread(self.weights, at + 1)
+        a, b = broadcast_item(self.weights, at), broadcast_item(self.weights, at + 1)
         for source in range(first, after):
             x, at = load(self.units, source, 0), at + _BLOCK
-            a, b = fma(x, spread(self.weights, at), a), fma(x, spread(self.weights, at + 1), b)
+            a, b = fma(x, broadcast_item(self.weights, at), a), fma(x, broadcast_item(self.weights, at + 1), b)
         if rectify:
             a, b = if_greater(a, 0.0, a, 0.0), if_greater(b, 0.0, b, 0.0)
         store(self.units, row, 0, a)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Routine
-from distrcpi.errors import InputError, unknown
-from distrcpi.lanes import Lanes
-from distrcpi.model import Model
-from distrcpi.naming import load
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import defines
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.model import Model
+from distrcpi.plugins.names import load
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
-from distrcpi.simulator import defines
 from distrcpi.simulators.table import TableModel
 
 

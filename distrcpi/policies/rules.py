@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.calls import fail
 from distrcpi.compiler import Lanewise, Routine, chain
 from distrcpi.compiler.columns import scratch, take
-from distrcpi.errors import blame
-from distrcpi.lanes import WIDTH, Lanes
-from distrcpi.model import Model
-from distrcpi.randomness import derive, stream
+from distrcpi.core.errors import blame
+from distrcpi.core.keys import derive
+from distrcpi.core.rng import stream
+from distrcpi.models.calls import fail
+from distrcpi.models.lanes import WIDTH, Lanes
+from distrcpi.models.model import Model
 
 
 class Rule(ABC):

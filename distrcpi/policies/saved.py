@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.policies.foreign import Columns, Foreign
 from distrcpi.policies.network import Network, PairNetwork
 from distrcpi.policies.rules import Rule

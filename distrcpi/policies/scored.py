@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.calls import fail
 from distrcpi.compiler import Routine, bind, chain
 from distrcpi.compiler.columns import scratch, take
-from distrcpi.compiler.simd import WIDTH as VECTOR
-from distrcpi.compiler.simd import aligned, if_greater, load, splat, store
-from distrcpi.errors import InputError
-from distrcpi.lanes import WIDTH, Lanes
-from distrcpi.model import Model
+from distrcpi.compiler.simd import VECTOR_WIDTH, aligned, if_greater, load, splat, store
+from distrcpi.core.errors import InputError
+from distrcpi.models.calls import fail
+from distrcpi.models.lanes import WIDTH, Lanes
+from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.policies.rules import Choosing, Rule
 
@@ -85,7 +84,7 @@ class _Choose:
         self.winner = np.zeros((1, len(action)), np.float32)
 
     def run(self, n: int) -> int:
-        for column in range(0, n, VECTOR):
+        for column in range(0, n, VECTOR_WIDTH):
             best, winner = load(self.scores, 0, column), splat(0)
             for row in range(1, len(self.scores)):
                 score = load(self.scores, row, column)

@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.storage.files import replacing
 
 _LOOK = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.learning.evidence import Evidence
 from distrcpi.reports.page import Page
 from distrcpi.storage import records

@@ -11,10 +11,10 @@ import numpy as np
 
 from distrcpi.allocators.batches import EDGES
 from distrcpi.compiler import kernel
-from distrcpi.errors import SimulatorError
-from distrcpi.model import Model
+from distrcpi.core.errors import SimulatorError
+from distrcpi.core.keys import derive, key_of
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import derive, key_of
 from distrcpi.rollouts.engine import Rollouts, engine_for
 from distrcpi.rollouts.loop import MAX_GROUP
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi import watchdog
 from distrcpi.compiler import bind
-from distrcpi.errors import SimulatorError, blame
-from distrcpi.lanes import Lanes
-from distrcpi.model import Model
+from distrcpi.core.errors import SimulatorError, blame
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import Rule
+from distrcpi.processes import watchdog
 from distrcpi.rollouts import loop
 from distrcpi.rollouts.loop import Loop, Queue, Refill, Resolve, Settle, Track
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.errors import SimulatorError
-from distrcpi.model import Model
+from distrcpi.core.errors import SimulatorError
+from distrcpi.core.keys import STEP, derive, key_of
+from distrcpi.core.simulator import UNITS
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import STEP, derive, key_of
 from distrcpi.rollouts.engine import Engine, Rollouts, engine_for
-from distrcpi.simulator import UNITS
 
 PLAYED = np.dtype(
     [

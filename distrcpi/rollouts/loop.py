@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Routine
-from distrcpi.lanes import Lanes
-from distrcpi.randomness import STEP
+from distrcpi.core.keys import STEP
+from distrcpi.models.lanes import Lanes
 
 MAX_GROUP = 128
 """The most rollouts that may be chained; they must fit the lanes together."""

@@ -12,17 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi import watchdog
-from distrcpi.calls import editable
 from distrcpi.compiler.lanewise import calls_left_to_python
-from distrcpi.errors import SimulatorError, blame, situation
-from distrcpi.lanes import WIDTH
-from distrcpi.model import Model
+from distrcpi.core.errors import SimulatorError, blame, situation
+from distrcpi.core.keys import generator
+from distrcpi.core.rng import Rng
+from distrcpi.core.simulator import defines
+from distrcpi.models.calls import editable
+from distrcpi.models.lanes import WIDTH
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
-from distrcpi.randomness import Rng, generator
+from distrcpi.processes import watchdog
 from distrcpi.rollouts.engine import Rollouts, engine_for
-from distrcpi.simulator import defines
 
 _LONGEST_WALK = 1200  # steps; of a longer episode, the start and the end are walked
 _LATEST_STEP = 10**6

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.identity import data_digest
 from distrcpi.simulators.loading import SIMULATORS
 from distrcpi.simulators.table import TableSimulator
+from distrcpi.usercode.identity import data_digest
 
 
 def describe(simulator: Any) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from distrcpi.errors import real, whole
-from distrcpi.simulator import Simulator
+from distrcpi.core.arguments import real, whole
+from distrcpi.core.simulator import Simulator
 
 if TYPE_CHECKING:
-    from distrcpi.randomness import Rng
+    from distrcpi.core.rng import Rng
 
 GRAVITY, MASS, LENGTH, ALPHA = 9.8, 2.0, 0.5, 0.1
 FORCE, HALF_STEP = 50.0, 0.05

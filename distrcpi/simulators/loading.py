@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from distrcpi.errors import InputError
-from distrcpi.model import Model
-from distrcpi.naming import construct, load, resolve
+from distrcpi.core.errors import InputError
+from distrcpi.models.model import Model
+from distrcpi.plugins.names import construct, load, resolve
 from distrcpi.simulators.table import TableModel, TableSimulator
 
 SIMULATORS = {

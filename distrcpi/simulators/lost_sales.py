@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from distrcpi.errors import one_of, real, whole
-from distrcpi.simulator import Simulator
+from distrcpi.core.arguments import one_of, real, whole
+from distrcpi.core.simulator import Simulator
 
 if TYPE_CHECKING:
-    from distrcpi.randomness import Rng
+    from distrcpi.core.rng import Rng
 
 DEMANDS = ("poisson", "geometric")
 

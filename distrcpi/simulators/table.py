@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
-from distrcpi.model import Model
-from distrcpi.simulator import Simulator
+from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import Simulator
+from distrcpi.models.model import Model
 from distrcpi.tabular.names import StateNumbers, misleading_number, same_names
 
 

@@ -4,8 +4,8 @@ import importlib
 import sys
 from collections.abc import Callable
 
-from distrcpi.errors import InputError, blame
-from distrcpi.installed import is_framework, package_of
+from distrcpi.core.errors import InputError, blame
+from distrcpi.usercode.installed import is_framework, package_of
 
 Trust = Callable[[str], bool]
 """Whether a dotted name may be loaded."""

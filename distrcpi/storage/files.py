@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from distrcpi.errors import InputError
-from distrcpi.identity import data_digest
+from distrcpi.core.errors import InputError
+from distrcpi.usercode.identity import data_digest
 
 if TYPE_CHECKING:
     from filelock import SoftFileLease

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from distrcpi.errors import InputError, unknown
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError
 from distrcpi.storage.files import FORMAT, NUMERICS, read_json
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.storage.files import write_table
 from distrcpi.storage.manifests import read_manifest
 

@@ -14,14 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.errors import InputError, one_of, real, unknown, whole
-from distrcpi.identity import file_digest, fingerprint, identify
-from distrcpi.naming import load
+from distrcpi.core.arguments import one_of, real, unknown, whole
+from distrcpi.core.errors import InputError
+from distrcpi.plugins.names import load
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.sweeps.dataset import OUTCOMES
 from distrcpi.training.settings import CHECKS, title_of
+from distrcpi.usercode.identity import file_digest, fingerprint, identify
 
 MAX_CELLS = 5_000_000
 WHERE = ("workers", "ray", "timeout", "out")

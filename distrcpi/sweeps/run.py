@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.executors import open_executor
 from distrcpi.executors.host import versions
 from distrcpi.storage.files import FORMAT, NUMERICS, holding, write_json

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 
 MAX_ACTION = 2**31 - 1
 _OTHER_LAYOUTS = (

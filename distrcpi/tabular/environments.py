@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from distrcpi.errors import InputError, blame
+from distrcpi.core.errors import InputError, blame
 
 TRIAL_RESETS, TRIAL_STEPS = 1_000, 20_000
 _EPISODE_STEPS = 2_000

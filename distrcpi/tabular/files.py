@@ -18,7 +18,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from distrcpi.errors import InputError, unknown
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError
 from distrcpi.tabular.mdp import Columns
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from distrcpi.errors import InputError, real
+from distrcpi.core.arguments import real
+from distrcpi.core.errors import InputError
 from distrcpi.tabular import arrays
 from distrcpi.tabular.environments import read_environment
 from distrcpi.tabular.threads import row_sums

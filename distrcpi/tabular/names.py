@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 

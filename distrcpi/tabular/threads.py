@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from distrcpi.compiler import kernel
-from distrcpi.cpus import usable_cpus
+from distrcpi.processes.cpus import usable_cpus
 
 _WORTH_A_THREAD = 300_000  # entries
 

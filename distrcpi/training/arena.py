@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.errors import SimulatorError
+from distrcpi.core.errors import SimulatorError
+from distrcpi.core.simulator import UNITS
 from distrcpi.policies.rules import Rule
 from distrcpi.rollouts.episodes import PLAYED, Episodes, Span, play
-from distrcpi.simulator import UNITS
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Sample, Score, in_unit
 from distrcpi.training.lengths import (

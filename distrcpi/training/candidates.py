@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import RandomRule, Rule
 

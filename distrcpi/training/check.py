@@ -7,7 +7,7 @@ from typing import Any
 
 from distrcpi.executors.base import Executor, InProcess
 from distrcpi.executors.shipping import pack
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import RandomRule, Rule
 from distrcpi.rollouts.engine import engine_for

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.executors.base import Executor
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import Rule
 from distrcpi.rollouts.blocks import Blocks, Recipe, Task, run_blocks
 from distrcpi.rollouts.episodes import Episodes

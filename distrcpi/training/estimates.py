@@ -10,9 +10,9 @@ import numpy as np
 from distrcpi.allocators import Allocator, Tally
 from distrcpi.allocators.session import Order, allocate
 from distrcpi.allocators.tally import of_action
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
+from distrcpi.core.keys import generator
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
 from distrcpi.training.candidates import CANDIDATES, choices
 from distrcpi.training.dispatch import Dispatcher

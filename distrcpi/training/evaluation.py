@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.model import Model
+from distrcpi.core.simulator import UNITS
+from distrcpi.models.model import Model
 from distrcpi.rollouts.episodes import Span
-from distrcpi.simulator import UNITS
 
 
 class Score(NamedTuple):

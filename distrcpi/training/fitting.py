@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi import watchdog
+from distrcpi.core.keys import generator
 from distrcpi.learning.evidence import Evidence, pooled
 from distrcpi.learning.labels import TIE_WEIGHT, Examples, Labels
 from distrcpi.learning.learner import Learner
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import generator
+from distrcpi.processes import watchdog
 from distrcpi.training.estimates import QEstimates
 from distrcpi.training.journal import REUSED, Journal, Record
 from distrcpi.training.settings import Settings

@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
-from distrcpi.identity import file_digest
+from distrcpi.core.errors import InputError
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.rules import Rule
 from distrcpi.policies.saved import load_rule
@@ -26,6 +25,7 @@ from distrcpi.storage.manifests import misfit
 from distrcpi.training.estimates import QEstimates
 from distrcpi.training.manifest import MANIFEST, manifest_of, read_run_manifest, require_same_run, warn_if_unresumable
 from distrcpi.training.settings import Settings
+from distrcpi.usercode.identity import file_digest
 
 RESULT = "result.json"
 _ITERATION_FILES = {"q.parquet", "evidence.npz", "policy.npz"}

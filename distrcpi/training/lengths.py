@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from distrcpi.model import Model
+from distrcpi.core.simulator import UNITS
+from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.rollouts.episodes import Span
-from distrcpi.simulator import UNITS
 
 _NEGLIGIBLE_DISCOUNT = 1e-8  # below the six digits that are printed
 _NEGLIGIBLE_TAIL = 1e-6  # of a return

@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 from distrcpi.executors.host import versions
-from distrcpi.identity import Identity
-from distrcpi.model import MAX_ACTIONS, MAX_STATE_SIZE
+from distrcpi.models.model import MAX_ACTIONS, MAX_STATE_SIZE
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.storage.files import FORMAT, plain
 from distrcpi.storage.manifests import read_manifest, require_same_numerics
 from distrcpi.training.settings import Settings
+from distrcpi.usercode.identity import Identity
 
 MANIFEST = "settings.json"
 _LAYOUT = {

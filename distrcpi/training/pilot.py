@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.model import Model
+from distrcpi.core.keys import generator
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import generator
 from distrcpi.rollouts.blocks import Blocks, Recipe
 from distrcpi.training.arena import Count
 from distrcpi.training.candidates import choices, columns_of, has_many_actions

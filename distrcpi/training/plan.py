@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from distrcpi.core.keys import key_of
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import key_of
 from distrcpi.rollouts.blocks import Recipe
 from distrcpi.training import pilot
 from distrcpi.training.candidates import columns_of, has_many_actions

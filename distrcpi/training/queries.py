@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from distrcpi.allocators import as_allocator
-from distrcpi.errors import InputError, flag, real, whole
+from distrcpi.core.arguments import flag, real, whole
+from distrcpi.core.errors import InputError
+from distrcpi.core.keys import key_of
 from distrcpi.executors import open_executor
 from distrcpi.executors.base import InProcess
-from distrcpi.model import MAX_STEPS
+from distrcpi.models.model import MAX_STEPS
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import key_of
 from distrcpi.rollouts.blocks import Recipe
 from distrcpi.rollouts.trial import Trial
 from distrcpi.simulators.loading import as_model

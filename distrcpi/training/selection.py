@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from distrcpi.core.keys import key_of
+from distrcpi.core.simulator import UNITS
 from distrcpi.policies.rules import Rule
-from distrcpi.randomness import key_of
-from distrcpi.simulator import UNITS
 from distrcpi.training import pilot
 from distrcpi.training.arena import CLEAR, Arena, Count
 from distrcpi.training.dispatch import Dispatcher

@@ -9,21 +9,22 @@ import numpy as np
 
 from distrcpi.allocators import Allocator, as_allocator
 from distrcpi.allocators.auto import Auto
-from distrcpi.errors import InputError, flag, one_of, real, whole
-from distrcpi.identity import Identity, identify
+from distrcpi.core.arguments import flag, one_of, real, whole
+from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import defines
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
 from distrcpi.learning.learner import Learner
 from distrcpi.learning.table import TableLearner
-from distrcpi.model import MAX_STEPS, Model
+from distrcpi.models.model import MAX_STEPS, Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
-from distrcpi.simulator import defines
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.storage.files import NUMERICS
 from distrcpi.training.candidates import columns_of
 from distrcpi.training.estimates import require_size
+from distrcpi.usercode.identity import Identity, identify
 
 SAMPLINGS = ("fixed", "redrawn", "visited")
 MAX_STATES = 10_000_000

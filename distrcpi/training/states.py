@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from distrcpi.core.simulator import defines
 from distrcpi.policies.rules import RandomRule, Rule
 from distrcpi.rollouts.episodes import Episodes, Span, visit
-from distrcpi.simulator import defines
 from distrcpi.training.arena import Arena
 from distrcpi.training.dispatch import Dispatcher
 

@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.errors import InputError
-from distrcpi.identity import identify
-from distrcpi.model import Model
+from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import Simulator
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy, as_rule
 from distrcpi.policies.saved import load_rule
-from distrcpi.simulator import Simulator
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, resolve_class, table_of
 from distrcpi.storage.files import plain
 from distrcpi.training.journal import RESULT, folder_of, read_records
 from distrcpi.training.manifest import identity_in, read_run_manifest
+from distrcpi.usercode.identity import identify
 
 _log = logging.getLogger("distrcpi")
 

@@ -17,8 +17,9 @@ from distrcpi.training.arena import Count
 from distrcpi.training.check import vetted, with_random
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Score
-from distrcpi.training.journal import MANIFEST, Journal, Record, RunFolder, history_table
+from distrcpi.training.journal import Journal, Record, RunFolder, history_table
 from distrcpi.training.loop import Listener, Trainer
+from distrcpi.training.manifest import MANIFEST
 from distrcpi.training.plan import MAX_STALLS
 from distrcpi.training.settings import Settings, resolve_settings
 from distrcpi.training.warming import compile_ahead

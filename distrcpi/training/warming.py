@@ -5,7 +5,7 @@ import numpy as np
 from distrcpi.allocators.auto import Auto
 from distrcpi.allocators.session import allocate
 from distrcpi.allocators.tally import Tally
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.network import Network
 from distrcpi.policies.scored import ScoredRule
 from distrcpi.rollouts.engine import Engine

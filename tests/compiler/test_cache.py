@@ -9,8 +9,8 @@ import pytest
 
 import distrcpi
 from distrcpi.compiler import routine
-from distrcpi.model import Model
-from distrcpi.naming import load
+from distrcpi.models.model import Model
+from distrcpi.plugins.names import load
 
 MODEL = """
 import numba, numpy as np, distrcpi
@@ -80,7 +80,7 @@ def test_a_global_array_that_is_changed_and_restored_is_read_afresh(monkeypatch,
 
 PROGRAM = """
 import numpy as np, distrcpi
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.tabular.threads import _row_sums
 
 model = Model(distrcpi.simulators.MountainCar())

@@ -6,8 +6,8 @@ import pytest
 
 import distrcpi
 from distrcpi.compiler import bind
-from distrcpi.identity import fingerprint
-from distrcpi.randomness import _log
+from distrcpi.core.rng import _log
+from distrcpi.usercode.identity import fingerprint
 
 
 class Elementary:

@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 
 import distrcpi
-from distrcpi.calls import editable
-from distrcpi.lanes import WIDTH
-from distrcpi.model import Model
+from distrcpi.core.rng import Rng
+from distrcpi.models.calls import editable
+from distrcpi.models.lanes import WIDTH
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.rules import FunctionRule
-from distrcpi.randomness import Rng
 from tests.compiler.random_models import STEPS, random_model
 
 FIRST, COUNT = int(os.environ.get("FIRST_MODEL", 0)), int(os.environ.get("RANDOM_MODELS", 24))

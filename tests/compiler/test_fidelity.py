@@ -13,7 +13,7 @@ import pytest
 
 import distrcpi
 from distrcpi.compiler.fidelity import passes
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import Policy
 from distrcpi.policies.scored import ScoredRule
 
@@ -328,7 +328,7 @@ def test_calls_that_are_left_to_python_leak_no_memory():
     program = """
 import numpy as np, distrcpi
 from numba.core.runtime import rtsys
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 
 class Allocates(distrcpi.Simulator):
     n_actions = 1

@@ -9,8 +9,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from distrcpi.compiler import routine
-from distrcpi.lanes import WIDTH
-from distrcpi.model import Model
+from distrcpi.models.lanes import WIDTH
+from distrcpi.models.model import Model
 from distrcpi.policies.policy import as_rule
 from distrcpi.simulators import InvertedPendulum, LostSales, MountainCar
 

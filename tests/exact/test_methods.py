@@ -142,7 +142,7 @@ class Draws(distrcpi.Simulator):
 @pytest.mark.parametrize("plain", [False, True])
 def test_enumeration_gives_each_law(plain, monkeypatch):
     if plain:
-        monkeypatch.setattr("distrcpi.model.Model.plain", True)
+        monkeypatch.setattr("distrcpi.models.model.Model.plain", True)
     mdp = as_mdp(Draws())
     k = mdp.states[:, 0]
     laws = [

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ray.autoscaler.v2.sdk import get_cluster_status
 
-from distrcpi.errors import WorkerError
+from distrcpi.core.errors import WorkerError
 from distrcpi.executors import demand, open_executor, ray_pool
 from distrcpi.executors.demand import FIRST_STEP, LARGEST_STEP, PERIOD, Demand
 from distrcpi.executors.pool import TRIES

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distrcpi
-from distrcpi.identity import fingerprint, identify
 from distrcpi.simulators.loading import load_simulator
+from distrcpi.usercode.identity import fingerprint, identify
 from tests.written_models import folder, shop, write  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -79,8 +79,8 @@ def test_identities_are_the_same_in_every_process(tmp_path):
         write(tmp_path / str(number), files)
     program = """
 import json, os
-from distrcpi.identity import fingerprint
-from distrcpi.naming import load
+from distrcpi.usercode.identity import fingerprint
+from distrcpi.plugins.names import load
 found = {}
 for name in sorted(os.listdir(), reverse=os.environ["PYTHONHASHSEED"] == "2"):
     os.chdir(name)

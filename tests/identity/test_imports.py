@@ -8,9 +8,9 @@ import pytest
 
 import distrcpi
 from distrcpi.executors.shipping import pack
-from distrcpi.identity import fingerprint
-from distrcpi.installed import is_installed
 from distrcpi.simulators.loading import load_simulator
+from distrcpi.usercode.identity import fingerprint
+from distrcpi.usercode.installed import is_installed
 from tests.written_models import folder, shop, write  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("folder")

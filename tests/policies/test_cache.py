@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distrcpi.lanes import Lanes
+from distrcpi.models.lanes import Lanes
 from distrcpi.policies import cache
 
 

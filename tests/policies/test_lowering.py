@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import distrcpi
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies import lowering
 from distrcpi.policies.fitted import checked_scorer, trained_rule
 from distrcpi.policies.foreign import Foreign

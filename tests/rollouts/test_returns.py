@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distrcpi
-from distrcpi.model import Model
+from distrcpi.core.keys import STEP, derive
+from distrcpi.core.rng import Rng
+from distrcpi.models.model import Model
 from distrcpi.policies.rules import FunctionRule
-from distrcpi.randomness import STEP, Rng, derive
 from distrcpi.rollouts.engine import Engine, Rollouts
 from distrcpi.simulators import LostSales, MountainCar
 from tests.models import Queue, thrust_along_v

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import distrcpi
 from distrcpi.compiler import routine
 from distrcpi.exact import optimality_gap
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.simulators import LostSales, MountainCar
 from tests.models import Queue
 

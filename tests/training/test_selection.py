@@ -5,7 +5,7 @@ import distrcpi
 from distrcpi.executors.base import InProcess
 from distrcpi.learning.labels import Soft
 from distrcpi.learning.network import NetworkLearner
-from distrcpi.model import Model
+from distrcpi.models.model import Model
 from distrcpi.policies.scored import ScoredRule
 from distrcpi.training.arena import Arena, Count
 from distrcpi.training.dispatch import Dispatcher

@@ -12,7 +12,8 @@ from distrcpi.allocators.sequential import actions, selectors
 from distrcpi.allocators.sequential.board import Board
 from distrcpi.allocators.sequential.engine import pull_by_pull
 from distrcpi.allocators.tally import Tally
-from distrcpi.errors import InputError, one_of, real, whole
+from distrcpi.core.arguments import one_of, real, whole
+from distrcpi.core.errors import InputError
 
 SELECTORS = {"count": selectors.Count, "sucb1": selectors.Sucb1, "sucb2": selectors.Sucb2, "regret": selectors.Regret}
 ACTION_RULES = {"uniform": actions.EveryAction, "anytime-ucb-e": actions.OnlineHardness}

@@ -5,8 +5,9 @@ from typing import Any
 
 import gymnasium
 
-from distrcpi.errors import InputError, blame, unknown
-from distrcpi.model import Model
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError, blame
+from distrcpi.models.model import Model
 from distrcpi.simulators.gym.copies import layers_of
 from distrcpi.simulators.gym.models import EnvModel, EnvSimulator, ToyTextModel
 from distrcpi.tabular.environments import has_table, is_stock, overridden_method, patched_method

@@ -21,7 +21,7 @@ import numpy as np
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
-from distrcpi.errors import SimulatorError
+from distrcpi.core.errors import SimulatorError
 
 _INERT = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics)
 _CONSTANT = (gymnasium.Space, EnvSpec, FunctionType, ModuleType, type)

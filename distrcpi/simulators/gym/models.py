@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi import watchdog
 from distrcpi.compiler import Routine, bind
-from distrcpi.errors import InputError, SimulatorError, blame
-from distrcpi.identity import fingerprint
-from distrcpi.lanes import Lanes
-from distrcpi.model import Model
-from distrcpi.randomness import derive, generator, key_of
+from distrcpi.core.errors import InputError, SimulatorError, blame
+from distrcpi.core.keys import derive, generator, key_of
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.model import Model
+from distrcpi.processes import watchdog
 from distrcpi.simulators.gym.copies import HOOKS, Copier, GlobalDraw, HookedCopier, layers_of, time_limit
 from distrcpi.simulators.gym.spaces import Actions, Observations
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.tabular.mdp import TabularMDP
+from distrcpi.usercode.identity import fingerprint
 
 
 class ToyTextModel(Model):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from distrcpi.errors import InputError
+from distrcpi.core.errors import InputError
 
 
 class Actions:

@@ -7,9 +7,9 @@ import numpy as np
 
 from distrcpi.compiler import Constant, Lanewise, compiled_as
 from distrcpi.compiler.columns import put, scratch, take, with_width
-from distrcpi.errors import SimulatorError, blame
-from distrcpi.lanes import Lanes
-from distrcpi.randomness import Rng, stream
+from distrcpi.core.errors import SimulatorError, blame
+from distrcpi.core.rng import Rng, stream
+from distrcpi.models.lanes import Lanes
 
 
 class _Whole(np.ndarray):

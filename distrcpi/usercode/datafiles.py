@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from types import FunctionType, ModuleType
 
-from distrcpi.identity.bytecode import globals_of, instructions, names_in, strings_in
+from distrcpi.usercode.bytecode import globals_of, instructions, names_in, strings_in
 
 _READERS = re.compile(
     r"loadtxt|genfromtxt|fromfile|memmap|loadmat|load_npz|load_workbook|urlopen"

@@ -10,8 +10,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from distrcpi.errors import blame, unknown
-from distrcpi.installed import FILE_PREFIX, is_installed, package_of
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import blame
+from distrcpi.usercode.installed import FILE_PREFIX, is_installed, package_of
 
 _helper_texts: dict[Path, dict[Path, bytes]] = {}
 """For each folder, its helper files as they were when they ran."""

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi import calls
 from distrcpi.compiler import Routine, bind
-from distrcpi.errors import InputError, SimulatorError, blame, one_of, real, whole
-from distrcpi.lanes import WIDTH, Lanes
-from distrcpi.randomness import Rng, derive, key_of
-from distrcpi.simulator import UNITS, Simulator, defines, sets
+from distrcpi.core.arguments import one_of, real, whole
+from distrcpi.core.errors import InputError, SimulatorError, blame
+from distrcpi.core.keys import derive, key_of
+from distrcpi.core.rng import Rng
+from distrcpi.core.simulator import UNITS, Simulator, defines, sets
+from distrcpi.models import calls
+from distrcpi.models.lanes import WIDTH, Lanes
 
 MAX_ACTIONS = 1_000_000
 MAX_STATE_SIZE = 10_000

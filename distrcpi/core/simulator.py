@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     import numpy as np
 
-    from distrcpi.randomness import Rng
+    from distrcpi.core.rng import Rng
 
 
 class Simulator:

@@ -6,8 +6,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from distrcpi.identity.datafiles import data_files, reads_files
-from distrcpi.identity.walk import Walk
+from distrcpi.usercode.datafiles import data_files, reads_files
+from distrcpi.usercode.walk import Walk
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.identity import bytecode
-from distrcpi.installed import is_framework, is_installed, package_of
+from distrcpi.usercode import bytecode
+from distrcpi.usercode.installed import is_framework, is_installed, package_of
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
 _WITHOUT_DATA = (type(threading.Lock()), type(threading.RLock()), weakref.WeakKeyDictionary, weakref.WeakSet)

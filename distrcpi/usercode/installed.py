@@ -36,7 +36,7 @@ def is_framework(module: str | None) -> bool:
 def is_installed_file(file: str) -> bool:
     """Packages also lie outside site-packages, as after `pip install --target`. A RECORD then lists their files."""
     path = Path(file).absolute()
-    if path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(Path(__file__).parent):
+    if path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(Path(__file__).parents[1]):
         return True
     if "site-packages" in path.parts or "dist-packages" in path.parts:
         return True

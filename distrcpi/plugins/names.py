@@ -11,8 +11,9 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from distrcpi.errors import InputError, blame, unknown
-from distrcpi.modelfiles import load_file
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError, blame
+from distrcpi.plugins.files import load_file
 
 
 def literal(text: str) -> Any:

@@ -1,0 +1,53 @@
+"""Keyed randomness: every draw is a pure function of where it is used.
+
+A key is a 64-bit hash of (seed, purpose, iteration, state, replicate, ...). Step t of a rollout draws from the
+generator of key + t·STEP.
+"""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from distrcpi.compiler import compiled_as
+
+STEP = np.uint64(0xD1342543DE82EF95)
+GOLDEN = 0x9E3779B97F4A7C15
+"""SplitMix64's increment. The next two are its multipliers."""
+_FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+WORD_MASK = 2**64 - 1
+
+
+def _derive(key: Any, part: Any) -> Any:
+    z = np.uint64(key) + (np.uint64(part) + np.uint64(1)) * np.uint64(GOLDEN)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(_FIRST)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(_SECOND)
+    return z ^ (z >> np.uint64(31))
+
+
+@compiled_as(_derive)
+def derive(key: Any, part: Any) -> Any:
+    """The key of a numbered part of `key`. Either may be an array."""
+    with np.errstate(over="ignore"):
+        return _derive(key, part)
+
+
+def key_of(*parts: int | str) -> int:
+    """The key of a seed, purpose, iteration and so on."""
+    key = 0
+    for part in parts:
+        number = zlib.crc32(part.encode()) if isinstance(part, str) else int(part)
+        key = mix(key ^ mix(number + GOLDEN & WORD_MASK))
+    return key
+
+
+def generator(*parts: int | str) -> np.random.Generator:
+    """A keyed NumPy generator, for whole arrays drawn on the driver."""
+    return np.random.default_rng(key_of(*parts))
+
+
+def mix(z: int) -> int:
+    """The hash in `_derive`, on Python's integers, with which one draw is several times quicker than with NumPy's."""
+    z = (z ^ z >> 30) * _FIRST & WORD_MASK
+    z = (z ^ z >> 27) * _SECOND & WORD_MASK
+    return z ^ z >> 31
