@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from distrcpi.allocators import Allocator
     from distrcpi.exact import solve
     from distrcpi.exact.export import export_policy
-    from distrcpi.policies.policy import Policy
+    from distrcpi.policies.base import Policy
     from distrcpi.reports import report
     from distrcpi.sweeps.dataset import load_results
     from distrcpi.sweeps.run import sweep
@@ -47,7 +47,7 @@ __all__ = [
 # Imported on first use, so that `import distrcpi` and `distrcpi --help` do not wait for numba.
 _HOMES = {
     "Allocator": "allocators",
-    "Policy": "policies.policy",
+    "Policy": "policies.base",
     "QEstimates": "training.estimates",
     "estimate_q": "training.queries",
     "evaluate": "training.queries",

@@ -7,7 +7,7 @@ from scipy import stats
 
 from distrcpi.compiler import bind
 from distrcpi.core.keys import derive
-from distrcpi.core.rng import Rng, stream
+from distrcpi.core.rng import Rng, rng_of
 
 WEIGHTS = np.array([0.1, 0.0, 0.6, 0.3])
 LAWS = [
@@ -34,7 +34,7 @@ class Draws:
 
     def run(self, n):
         for i in range(n):
-            rng, row = stream(self.keys[i]), self.out[i]
+            rng, row = rng_of(self.keys[i]), self.out[i]
             row[0], row[1], row[2], row[3] = (
                 rng.random(),
                 rng.uniform(-1, 2),

@@ -14,7 +14,7 @@ from tests.models import Queue, thrust_along_v
 
 @pytest.mark.parametrize("simulator", [MountainCar(), InvertedPendulum(actions=5), LostSales(), Queue()])
 def test_it_compiles(simulator):
-    assert Model(simulator).compiles
+    assert Model.of(simulator).dynamics.compiles
 
 
 def test_thrust_along_the_velocity_takes_52_steps():

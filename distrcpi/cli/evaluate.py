@@ -42,8 +42,8 @@ def _show_gap(simulator: Any, policy: Any, discount: float, as_json: bool) -> No
     from distrcpi.exact import optimality_gap
 
     found = optimality_gap(simulator, policy, discount)
-    name, sign = ("cost", -1) if policy.model.unit == "cost" else ("value", 1)
-    objective = "per step" if policy.model.average_reward and discount == 1 else f"at discount {discount:g}"
+    name, sign = ("cost", -1) if policy.model.objective.unit.name == "cost" else ("value", 1)
+    objective = "per step" if policy.model.objective.average_reward and discount == 1 else f"at discount {discount:g}"
     lines = [f"exact {name:<5}  {sign * found.value:.6f} {objective}", f"optimum      {sign * found.optimum:.6f}"]
     lines.append(f"gap          {found.gap:.6f} ({found.percent:.4f}%), error at most {found.error_bound:.1e}")
     more = {"gap": found.gap, "gap_percent": found.percent, "unit": f"reward {objective}"}

@@ -7,8 +7,8 @@ pointers, which lets one cached rollout loop drive any simulator and any policy.
 """
 
 from distrcpi.compiler.lanewise import Lanewise
-from distrcpi.compiler.routine import Routine, bind, chain, kernel
+from distrcpi.compiler.routine import Routine, bind, chain, kernel, try_bind
 from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import Constant
 
-__all__ = ["Constant", "Lanewise", "Routine", "bind", "chain", "compiled_as", "kernel"]
+__all__ = ["Constant", "Lanewise", "Routine", "bind", "chain", "compiled_as", "kernel", "try_bind"]

@@ -56,7 +56,10 @@ def _run_compiled(self: Any, n: int) -> int:
 
 
 class Routine:
-    """`obj.run`, ready to be called from Python and, if `compiled`, from other routines."""
+    """`obj.run`, ready to be called from Python and, if `compiled`, from other routines.
+
+    `Routine(obj)` runs in Python. `obstacle` names the user's line that did not compile, if there is one.
+    """
 
     def __init__(self, obj: Any, code: "_Code | None" = None, packed: Packed | None = None, obstacle: str = "") -> None:
         self.compiled, self.obstacle = code is not None, obstacle
@@ -78,28 +81,39 @@ class _Code(NamedTuple):
     owner: Any
 
 
-_code: dict[str, _Code | str] = {}
+_code: dict[str, _Code] = {}
+_obstacles: dict[str, str] = {}
 
 
-def bind(obj: Any, *, users: bool = False, plain: bool = False) -> Routine:
+def bind(obj: Any) -> Routine:
     """Compile `obj.run`. Its attributes are read now, and arrays are shared, not copied.
 
-    It stays in Python if `plain`, or if it holds a routine that did. If it reaches `users` code that
-    does not compile, it stays in Python too, and the routine's `obstacle` names the line.
+    It stays in Python if it holds a routine that did.
     """
-    if plain or any(isinstance(part, Routine) and not part.compiled for part in vars(obj).values()):
+    if any(isinstance(part, Routine) and not part.compiled for part in vars(obj).values()):
         return Routine(obj)
     packed = Packed(obj, frozenset({"run"}))
+    return Routine(obj, _code_of(packed), packed)
+
+
+def try_bind(obj: Any) -> Routine:
+    """As `bind`, for an object that reaches a user's code. If that does not compile, it stays in Python."""
+    packed = Packed(obj, frozenset({"run"}))
     name = packed.view.name
-    if name not in _code:
+    if name not in _obstacles:
         try:
-            _code[name] = _compile(packed.view, len(packed.words))
+            return Routine(obj, _code_of(packed), packed)
+        except (OSError, MemoryError):
+            raise
         except Exception as error:  # numba raises many kinds
-            if not users or isinstance(error, OSError | MemoryError):
-                raise
-            _code[name] = _obstacle(error)
-    code = _code[name]
-    return Routine(obj, obstacle=code) if isinstance(code, str) else Routine(obj, code, packed)
+            _obstacles[name] = _obstacle(error)
+    return Routine(obj, obstacle=_obstacles[name])
+
+
+def _code_of(packed: Packed) -> _Code:
+    if packed.view.name not in _code:
+        _code[packed.view.name] = _compile(packed.view, len(packed.words))
+    return _code[packed.view.name]
 
 
 def _entry(words: int, n: int) -> int:

@@ -176,6 +176,6 @@ class Rng:
 
 
 @compiled_as(stack_constructor(Rng(0)))
-def stream(key: Any) -> Rng:
+def rng_of(key: Any) -> Rng:
     """The generator for one key. In compiled code it lasts until this line runs again."""
     return Rng(key)

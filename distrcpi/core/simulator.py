@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,6 +21,19 @@ class Simulator:
     - `sample_state(rng)`: draws a rollout state. Default: states that the policy visits.
     - `baseline(state)`: a rule of thumb to start from and compare with.
     - `action_features(action)`: a 1-D array through which the policy generalises over actions.
+
+    Example:
+        >>> class Walk(distrcpi.Simulator):
+        ...     n_actions = 2
+        ...
+        ...     def reset(self, rng):
+        ...         return np.array([0])
+        ...
+        ...     def step(self, state, action, rng):
+        ...         state[0] += 1 if action == 1 and rng.random() < 0.8 else 0
+        ...         return -1.0, state[0] == 3
+        >>> distrcpi.solve(Walk()).action([0])
+        1
     """
 
     if TYPE_CHECKING:
@@ -38,7 +51,7 @@ class Simulator:
     warm_up = 100
     """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
-    """What policies are scored and compared in: a key of `UNITS`."""
+    """The unit of a score: "return", "cost", "total reward", "steps to goal" or "steps survived"."""
 
     def reset(self, rng: Rng) -> np.ndarray:
         """Draw a start state: a 1-D array of integers or floats."""
@@ -47,26 +60,6 @@ class Simulator:
     def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
         """Edit `state` in place, and return the reward and whether the episode has ended."""
         raise NotImplementedError(f"{type(self).__name__} must define step(self, state, action, rng)")
-
-
-class Unit(NamedTuple):
-    """How an episode turns into a score."""
-
-    measure: str  # "discounted" reward, "total" reward or "steps"
-    higher_is_better: bool
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
-
-
-UNITS = {
-    "return": Unit("discounted", True),
-    "cost": Unit("discounted", False),
-    "total reward": Unit("total", True),
-    "steps to goal": Unit("steps", False),
-    "steps survived": Unit("steps", True),
-}
 
 
 def sets(simulator: Any, name: str) -> bool:

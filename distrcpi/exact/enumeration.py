@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from distrcpi.compiler import Constant
+from distrcpi.compiler import Constant, Routine
 from distrcpi.compiler.columns import scratch
 from distrcpi.core.errors import InputError, SimulatorError, blame
 from distrcpi.exact.outcomes import Odometer
 from distrcpi.models.calls import editable, require_state
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import RandomRule
+from distrcpi.policies.random_actions import RandomPolicy
 from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
@@ -29,16 +29,16 @@ _TURN_SECONDS, _TURN_OUTCOMES = 0.05, 10_000
 
 def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     """A trial comes first. Another follows from a sample of the states found, which episodes may seldom reach."""
-    if model.dtype.kind != "i":
+    if not model.spaces.integer_states:
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
-    model = act_on(run_trial(model, [RandomRule()], Trial()), model)
+    model = act_on(run_trial(model, [RandomPolicy()], Trial()), model)
     mdp = _enumerate(model, max_states)
-    findings = run_trial(model, [RandomRule()], Trial(starts=np.asarray(mdp.states), horizon=1))
+    findings = run_trial(model, [RandomPolicy()], Trial(starts=np.asarray(mdp.states), horizon=1))
     return _enumerate(act_on(findings, model), max_states) if findings.python_only else mdp
 
 
 def _enumerate(model: Model, max_states: int) -> TabularMDP:
-    found = _Found(model.size, 2**12, 2**14, 2**16)
+    found = _Found(model.spaces.state_size, 2**12, 2**14, 2**16)
     with blame(f"{model.name} cannot be solved exactly: it"), _without_global_draws(model):
         found = _fill(_Starts, model, found, max_states)
         start = found.chance[: found.count[ENTRIES]].copy()
@@ -58,7 +58,9 @@ def _enumerate(model: Model, max_states: int) -> TabularMDP:
         raise InputError(f"The reward of state {state}, action {found.action[row]} is not finite.")
     tables = first, found.action[:rows], matrix, found.reward[:rows], np.pad(start, (0, n - len(start)))
     ends = bool(found.ends[0])
-    return TabularMDP(*tables, states, range(model.n_actions), model.discount, model.average_reward, ends)  # type: ignore[arg-type]
+    return TabularMDP(
+        *tables, states, range(model.spaces.n_actions), model.objective.discount, model.objective.average_reward, ends
+    )  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def _without_global_draws(model: Model) -> Iterator[None]:
     """One such draw, however rare, would be taken for a certainty. Code that makes any does not compile."""
     before = pickle.dumps((np.random.get_state(), random.getstate()))
     yield
-    if not model.compiles and before != pickle.dumps((np.random.get_state(), random.getstate())):
+    if not model.dynamics.compiles and before != pickle.dumps((np.random.get_state(), random.getstate())):
         raise SimulatorError(f"{model.name} draws from np.random or random. It must take all randomness from rng.")
 
 
@@ -81,7 +83,7 @@ def _fill(kind: "type[_Explorer]", model: Model, found: "_Found", max_states: in
         if status == FULL:
             found.count[ENTRIES] = found.row_start[found.count[ROWS]]  # forget the unfinished call
             explorer = kind(model, found.with_room())
-            routine = model.bind(explorer, plain=found.count[ROWS] == row_for_python)
+            routine = Routine(explorer) if found.count[ROWS] == row_for_python else model.dynamics.bind(explorer)
         began = time.perf_counter()
         try:
             status = routine.run(turn)
@@ -197,7 +199,7 @@ class _Explorer:
     method: str
 
     def __init__(self, model: Model, found: _Found) -> None:
-        self.simulator, self.mask, self.n_actions = model.simulator, model.mask, model.n_actions
+        self.simulator, self.mask, self.n_actions = model.simulator, model.mask, model.spaces.n_actions
         self.found, self.rng = found, Odometer()
         self.outcomes = np.zeros(1, np.int64)
         """How many outcomes of the unfinished call have been seen."""

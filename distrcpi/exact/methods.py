@@ -16,9 +16,10 @@ from distrcpi.exact.iteration import EPSILON, Answer, iterate, require_finite
 from distrcpi.exact.solution import Solution
 from distrcpi.exact.total import solve_total
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy, as_rule
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.loading import as_policy
 from distrcpi.simulators.loading import as_model, load_simulator, table_of
-from distrcpi.simulators.table import TableModel
+from distrcpi.simulators.table import TableCodec
 from distrcpi.tabular.mdp import TabularMDP
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
@@ -174,14 +175,14 @@ def _choices(mdp: TabularMDP, model: Model, policy: Any, live: np.ndarray) -> np
     """A table's policy takes state numbers. A simulator's takes its states, even on the table made from it."""
     enumerated = isinstance(mdp.states, np.ndarray)
     if enumerated and table_of(model.simulator):
-        if not isinstance(policy, Policy):
+        if not isinstance(policy, CallablePolicy):
             raise InputError("This policy might take states or their numbers. Pass the simulator, not its table.")
         model = policy.model
-    if not (rule := as_rule(policy, model)).deterministic:
+    if not (rule := as_policy(policy, model)).deterministic:
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
     states = live if table_of(model.simulator) or not enumerated else np.asarray(mdp.states)[live]
-    rows = model.as_states(states) if isinstance(model, TableModel) else model.rows(states)
-    return Policy(model, rule).indices(rows)
+    rows = model.codec.states(states) if isinstance(model.codec, TableCodec) else model.codec.rows(states)
+    return CallablePolicy(model, rule).decide(rows)
 
 
 def _restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> TabularMDP:

@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from distrcpi.core.errors import blame
 from distrcpi.learning.labels import Examples
 from distrcpi.learning.learner import Learner
-from distrcpi.policies.fitted import checked_scorer, trained_rule
-from distrcpi.policies.foreign import Columns
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.scored import ScoredRule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.fitted import checked_predictor, policy_of_trained
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.wrappers import Stacked
 
 _LEAST_SHARE = 0.02  # of a state's largest label weight; smaller ones are not worth a row
 
@@ -34,29 +34,29 @@ class EstimatorLearner(Learner):
     def regresses(self) -> bool:
         return is_regressor(self.estimator)
 
-    def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
+    def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
         by_step_name = config_context(enable_metadata_routing=False)  # how `_fitted` passes the weights
         with threadpool_limits(1), by_step_name, warnings.catch_warnings(), blame(type(self.estimator).__name__):
             warnings.simplefilter("ignore", ConvergenceWarning)
             return self._regress(examples, rng) if examples.regression else self._classify(examples, rng)
 
-    def _classify(self, examples: Examples, rng: np.random.Generator) -> Rule:
+    def _classify(self, examples: Examples, rng: np.random.Generator) -> Policy:
         target, n_features = examples.target, examples.features.shape[1]
         least = _LEAST_SHARE if self._takes_weights else 1.0
         state, column = np.nonzero(target >= least * target.max(axis=1, keepdims=True))
         labels, weight = examples.actions[state, column], examples.weight[state] * target[state, column]
         if (labels == labels[0]).all():
-            return ScoredRule.constant(labels[0], n_features)
-        return trained_rule(self._fitted(examples.features[state], labels, weight, rng), examples.features)
+            return GreedyPolicy.constant(labels[0], n_features)
+        return policy_of_trained(self._fitted(examples.features[state], labels, weight, rng), examples.features)
 
-    def _regress(self, examples: Examples, rng: np.random.Generator) -> Rule:
+    def _regress(self, examples: Examples, rng: np.random.Generator) -> Policy:
         """One regressor for each action."""
         models = [
             self._fitted(examples.features[rows], values[rows], examples.weight[rows], rng)
             for rows, values in zip(examples.known.T, examples.target.T, strict=True)
         ]
-        scorers = [checked_scorer(model, examples.features) for model in models]
-        return ScoredRule(Columns(scorers), np.array(examples.actions[0]), examples.features.shape[1])
+        predictors = [checked_predictor(model, examples.features) for model in models]
+        return GreedyPolicy(Stacked(predictors), np.array(examples.actions[0]), examples.features.shape[1])
 
     @property
     def _takes_weights(self) -> bool:

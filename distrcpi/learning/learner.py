@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from distrcpi.learning.labels import Examples
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 
 
 class Learner(ABC):
@@ -17,5 +17,5 @@ class Learner(ABC):
         return [self]
 
     @abstractmethod
-    def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
+    def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
         """A rule from examples whose rows all have the same actions. It may start from the `previous` one."""

@@ -22,8 +22,8 @@ from distrcpi.learning.stack import (
     minimise,
     standardiser,
 )
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.scored import ScoredRule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.greedy import GreedyPolicy
 
 _NOISE, _MOST_PENALTY = (0.1, 1.5), 5e-3
 
@@ -62,7 +62,7 @@ class NetworkLearner(Learner):
         number = max(len(examples.weight), float(examples.weight.sum()))  # a repeated state counts for more
         return min(float(np.clip(examples.noise, _NOISE[0], _NOISE[1])) ** 2 / number, _MOST_PENALTY)
 
-    def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
+    def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
         if examples.action_features is not None:
             from distrcpi.learning.pairs import fit_pairs
 
@@ -70,9 +70,9 @@ class NetworkLearner(Learner):
         classes = np.array(examples.actions[0])
         shift, scale = standardiser(examples.features)
         layers = initial_layers([len(shift), *self.widths, len(classes)], rng)
-        if isinstance(previous, ScoredRule) and inherit_hidden(layers, previous.scorer, shift, scale):
-            old: Any = previous.scorer
-            _, here, there = np.intersect1d(classes, previous.classes, return_indices=True)
+        if isinstance(previous, GreedyPolicy) and inherit_hidden(layers, previous.predictor, shift, scale):
+            old: Any = previous.predictor
+            _, here, there = np.intersect1d(classes, previous.actions, return_indices=True)
             layers[-1][here] = np.column_stack([old.weights[-1].T, old.biases[-1]])[there]
         stack, loss = Stack(layers, (examples.features - shift) * scale), Loss(examples)
 
@@ -81,4 +81,4 @@ class NetworkLearner(Learner):
             return value, stack.backward(slope)
 
         minimise(objective, layers, self.steps_for(examples), self.penalty_for(examples))
-        return ScoredRule(as_network(layers, shift, scale), classes, len(shift))
+        return GreedyPolicy(as_network(layers, shift, scale), classes, len(shift))

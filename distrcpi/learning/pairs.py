@@ -20,19 +20,19 @@ from distrcpi.learning.stack import (
     minimise,
     standardiser,
 )
-from distrcpi.policies.network import PairNetwork
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.scored import ScoredRule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.network import PairNetwork
 
 _EMBEDDING, _FEW_VALUES = 16, 32
 
 
-def fit_pairs(learner: Any, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
+def fit_pairs(learner: Any, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
     assert examples.action_features is not None
     (shift, scale), descriptions = standardiser(examples.features), _described(examples.action_features)
     layers = initial_layers([len(shift), *learner.widths, _EMBEDDING], rng)
     tower = initial_layers([descriptions.shape[1], 32, _EMBEDDING], rng)
-    old = previous.scorer if isinstance(previous, ScoredRule) else None
+    old = previous.predictor if isinstance(previous, GreedyPolicy) else None
     if isinstance(old, PairNetwork) and inherit_hidden(layers, old.network, shift, scale):
         layers[-1], tower = old.head.copy(), [layer.copy() for layer in old.tower]
     tried, place = np.unique(examples.actions, return_inverse=True)
@@ -52,8 +52,8 @@ def fit_pairs(learner: Any, examples: Examples, previous: Rule | None, rng: np.r
 
     minimise(objective, layers + tower, learner.steps_for(examples), learner.penalty_for(examples))
     folded = np.einsum("ea,eh->ah", Stack(tower, descriptions).forward(), layers[-1])
-    scorer = PairNetwork(as_network([*layers[:-1], folded], shift, scale), layers[-1], tower)
-    return ScoredRule(scorer, np.arange(len(descriptions)), len(shift))
+    predictor = PairNetwork(as_network([*layers[:-1], folded], shift, scale), layers[-1], tower)
+    return GreedyPolicy(predictor, np.arange(len(descriptions)), len(shift))
 
 
 def _described(features: np.ndarray) -> np.ndarray:

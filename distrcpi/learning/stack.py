@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.learning.labels import Examples
-from distrcpi.policies.network import Network
+from distrcpi.policies.predictors.network import Network
 
 Layers = list[np.ndarray]  # each (outputs, inputs + 1), the biases last
 

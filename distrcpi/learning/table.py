@@ -6,9 +6,9 @@ import numpy as np
 
 from distrcpi.learning.labels import Examples
 from distrcpi.learning.learner import Learner
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.scored import ScoredRule
-from distrcpi.policies.table import Table
+from distrcpi.policies.base import Policy
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.table import Table
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,10 @@ class TableLearner(Learner):
 
     n_states: int
 
-    def fit(self, examples: Examples, previous: Rule | None, rng: np.random.Generator) -> Rule:
+    def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
         actions = rng.choice(examples.actions[0], self.n_states)
-        if isinstance(previous, ScoredRule) and isinstance(previous.scorer, Table):
-            actions = previous.classes[previous.scorer.choice]
+        if isinstance(previous, GreedyPolicy) and isinstance(previous.predictor, Table):
+            actions = previous.actions[previous.predictor.choice]
         states, row = np.unique(examples.features[:, 0].astype(np.int64), return_inverse=True)
         mass, known = np.zeros((2, len(states), examples.target.shape[1]))
         np.add.at(mass, row, examples.target * examples.weight[:, None])
@@ -29,4 +29,4 @@ class TableLearner(Learner):
         preference = tied * (1 + (examples.actions[0] == actions[states, None]) + rng.random(mass.shape))
         actions[states] = examples.actions[0][preference.argmax(axis=1)]
         classes, choice = np.unique(actions, return_inverse=True)
-        return ScoredRule(Table(choice), classes, 1)
+        return GreedyPolicy(Table(choice), classes, 1)

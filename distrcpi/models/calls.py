@@ -8,11 +8,12 @@ import numpy as np
 from distrcpi.compiler import Constant, Lanewise, compiled_as
 from distrcpi.compiler.columns import put, scratch, take, with_width
 from distrcpi.core.errors import SimulatorError, blame
-from distrcpi.core.rng import Rng, stream
+from distrcpi.core.rng import Rng, rng_of
 from distrcpi.models.lanes import Lanes
+from distrcpi.models.masks import Mask
 
 
-class _Whole(np.ndarray):
+class _IntegerState(np.ndarray):
     """An integer state that refuses a fraction, which an ordinary array would cut off."""
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -36,7 +37,7 @@ class _Whole(np.ndarray):
 @compiled_as(lambda state: state)
 def editable(state: np.ndarray) -> np.ndarray:
     """The state as `step` gets it. Compiled code leaves every fraction that is stored in integers to Python."""
-    return state.view(_Whole) if state.dtype.kind == "i" else state
+    return state.view(_IntegerState) if state.dtype.kind == "i" else state
 
 
 def _all_finite(values: Any) -> bool:
@@ -62,49 +63,57 @@ def fail(message: str, *values: Any) -> None:
     raise SimulatorError(message.format(*values))
 
 
-def require_state(state: np.ndarray, size: int, whole: bool) -> None:
+def require_state(state: np.ndarray, size: int, integers: bool) -> None:
     """Of one that `reset` or `sample_state` drew."""
     if len(state) != size:
         fail("The state {} was drawn, but all states must have the same length.", state)
     for k in range(size):
-        if not abs(state[k]) < np.inf or (whole and state[k] != int(state[k])):
+        if not abs(state[k]) < np.inf or (integers and state[k] != int(state[k])):
             fail("The state {} was drawn. States must be finite, and whole numbers if the first were.", state)
 
 
-class Advance(Lanewise):
+class Step(Lanewise):
     def __init__(self, simulator: Any, lanes: Lanes) -> None:
         super().__init__(lanes.width)
-        self.simulator, self.lanes, self.stride = simulator, lanes, Constant(lanes.width)
+        self.simulator = simulator
+        self.lanes = lanes
+        self.stride = Constant(lanes.width)
 
     def run(self, n: int) -> int:
         """Told that no row reaches the next, the compiler overlaps several vectors of lanes."""
         return self.run_lanes(np.int64(min(np.uint64(n), np.uint64(self.stride))))  # type: ignore[arg-type]
 
     def lane(self, i: int) -> None:
-        lanes, block = self.lanes, with_width(self.lanes.states, self.stride)
-        state = take(block, i, scratch(block, lanes.size))
-        reward, done = self.simulator.step(editable(state), int(lanes.action[i]), stream(lanes.noise[i]))
+        lanes = self.lanes
+        states = with_width(lanes.states, self.stride)
+        state = take(states, i, scratch(states, lanes.state_size))
+        reward, done = self.simulator.step(editable(state), int(lanes.action[i]), rng_of(lanes.key[i]))
         if not (all_finite(state) or done):
-            fail("A step from {} with action {} led to {}. States must be finite.", block[:, i], lanes.action[i], state)
-        lanes.reward[i], lanes.done[i] = reward, done
-        put(block, i, state)
+            fail(
+                "A step from {} with action {} led to {}. States must be finite.", states[:, i], lanes.action[i], state
+            )
+        lanes.reward[i] = reward
+        lanes.done[i] = done
+        put(states, i, state)
 
     def blame(self, i: int) -> AbstractContextManager:
         return blame(f"{type(self.simulator).__name__}.step", self.lanes.states[:, i], self.lanes.action[i])
 
 
-class Observe(Lanewise):
-    def __init__(self, simulator: Any, lanes: Lanes, block: np.ndarray) -> None:
+class Features(Lanewise):
+    def __init__(self, simulator: Any, lanes: Lanes, features: np.ndarray) -> None:
         super().__init__(lanes.width)
-        self.simulator, self.lanes, self.block = simulator, lanes, block
+        self.simulator = simulator
+        self.lanes = lanes
+        self.result = features
 
     def lane(self, i: int) -> None:
         states = self.lanes.states
-        values = self.simulator.features(take(states, i, scratch(states, self.lanes.size)))
-        if len(values) != len(self.block):
+        values = self.simulator.features(take(states, i, scratch(states, self.lanes.state_size)))
+        if len(values) != len(self.result):
             fail("The features of state {} are {}. They must always have the same length.", states[:, i], values)
-        put(self.block, i, values)
-        if not all_finite(self.block[:, i]):
+        put(self.result, i, values)
+        if not all_finite(self.result[:, i]):
             fail("The features of state {} are {}. They must be finite.", states[:, i], values)
 
     def blame(self, i: int) -> AbstractContextManager:
@@ -114,44 +123,53 @@ class Observe(Lanewise):
 class Allowed(Lanewise):
     """`actions` has a row for each state, or one for them all."""
 
-    def __init__(self, simulator: Any, states: np.ndarray, actions: np.ndarray, result: np.ndarray) -> None:
+    def __init__(self, mask: Mask, states: np.ndarray, actions: np.ndarray, result: np.ndarray) -> None:
         super().__init__(len(states))
-        self.simulator, self.states, self.size = simulator, states, Constant(states.shape[1])
-        self.actions, self.result = actions.astype(np.int64, copy=False), result
+        self.mask = mask
+        self.states = states
+        self.state_size = Constant(states.shape[1])
+        self.actions = actions.astype(np.int64, copy=False)
+        self.result = result
 
     def lane(self, i: int) -> None:
-        state, actions = take(self.states.T, i, scratch(self.states, self.size)), self.actions[i % len(self.actions)]
+        state = take(self.states.T, i, scratch(self.states, self.state_size))
+        actions = self.actions[i % len(self.actions)]
         for k in range(len(actions)):
-            self.result[i, k] = bool(self.simulator.allowed(state, int(actions[k])))
+            self.result[i, k] = bool(self.mask.allowed(state, int(actions[k])))
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"{type(self.simulator).__name__}.allowed", self.states[i])
+        return blame(f"{type(self.mask).__name__}.allowed", self.states[i])
 
 
-class _Draw(Lanewise):
+class Draw(Lanewise):
+    """Fills `states` with one drawn state for each key."""
+
     def __init__(self, simulator: Any, keys: np.ndarray, states: np.ndarray) -> None:
         super().__init__(len(keys))
-        self.simulator, self.keys, self.states, self.size = simulator, keys, states, Constant(states.shape[1])
-        self.whole = states.dtype.kind == "i"
+        self.simulator = simulator
+        self.keys = keys
+        self.states = states
+        self.state_size = Constant(states.shape[1])
+        self.integers = states.dtype.kind == "i"
 
     def draw(self, rng: Rng) -> np.ndarray:
         raise NotImplementedError
 
     def lane(self, i: int) -> None:
-        state = self.draw(stream(self.keys[i]))
-        require_state(state, self.size, self.whole)
-        for row in range(self.size):
-            self.states[i, row] = state[row]
+        state = self.draw(rng_of(self.keys[i]))
+        require_state(state, self.state_size, self.integers)
+        for k in range(self.state_size):
+            self.states[i, k] = state[k]
 
     def blame(self, i: int) -> AbstractContextManager:
         return blame(f"Drawing a state of {type(self.simulator).__name__}")
 
 
-class Reset(_Draw):
+class Reset(Draw):
     def draw(self, rng: Rng) -> np.ndarray:
         return self.simulator.reset(rng)
 
 
-class Sample(_Draw):
+class SampleState(Draw):
     def draw(self, rng: Rng) -> np.ndarray:
         return self.simulator.sample_state(rng)

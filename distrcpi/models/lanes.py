@@ -1,4 +1,4 @@
-"""The block of rollouts in flight, which simulators and policies work on."""
+"""The rollouts in flight, side by side, which simulators and policies work on."""
 
 from collections.abc import Iterator
 
@@ -11,13 +11,14 @@ WIDE = 16 * WIDTH  # for a policy whose every call is costly
 
 
 class Lanes:
-    """One rollout to a column. A routine's `run(n)` works on the first n."""
+    """Each array has an entry, or a column, for each lane. A routine's `run(n)` works on the first n lanes."""
 
-    def __init__(self, size: int, dtype: np.dtype, width: int = WIDTH) -> None:
-        self.size, self.width = Constant(size), width
-        self.states = np.zeros((size, width), dtype)
-        self.noise = np.zeros(width, np.uint64)
-        """The key of this step's draws."""
+    def __init__(self, state_size: int, dtype: np.dtype, width: int = WIDTH) -> None:
+        self.state_size = Constant(state_size)
+        self.width = width
+        self.states = np.zeros((state_size, width), dtype)
+        self.key = np.zeros(width, np.uint64)
+        """Of this step's draws."""
         self.action = np.zeros(width, np.int64)
         self.reward = np.zeros(width)
         self.done = np.zeros(width, np.bool_)
@@ -26,9 +27,9 @@ class Lanes:
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
 
-    def batches(self, rows: np.ndarray) -> Iterator[slice]:
-        """Put states into the lanes, as many as fit at a time, and yield which they are."""
+    def batches(self, rows: np.ndarray) -> Iterator[tuple[slice, int]]:
+        """Put rows into the lanes, as many as fit at a time, and yield which they are and how many."""
         for start in range(0, len(rows), self.width):
-            part = rows[start : start + self.width]
-            self.states[:, : len(part)] = part.T
-            yield slice(start, start + len(part))
+            batch = rows[start : start + self.width]
+            self.states[:, : len(batch)] = batch.T
+            yield slice(start, start + len(batch)), len(batch)

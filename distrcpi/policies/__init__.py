@@ -1,1 +1,1 @@
-"""Policies: rules that choose actions for a block of lanes, and the object that users call."""
+"""Policies, which choose actions for all lanes at once, and the predictors that fitted ones rest on."""

@@ -11,27 +11,32 @@ import numpy as np
 
 from distrcpi.compiler import Constant, Routine, bind
 from distrcpi.models.lanes import Lanes
+from distrcpi.models.spaces import Spaces
 
 MAX_SIZE = 21
 """The longest state that can be packed."""
 _SLOT_BITS = 20
-_TRIAL, _REST, _WORTHWHILE = 1_000_000, 8_000_000, 0.15  # look-ups, look-ups, and a share of hits
+_REVIEW_AFTER, _REST, _WORTHWHILE = 1_000_000, 8_000_000, 0.15  # look-ups, look-ups, and a share of hits
 LOOKUPS, MISSES, RESTING = range(3)
 
 
+def can_hold(spaces: Spaces) -> bool:
+    return spaces.integer_states and spaces.state_size <= MAX_SIZE
+
+
 def cached(decide: Callable[[Lanes], Routine], lanes: Lanes) -> Routine:
-    """`decide` binds a deterministic rule to lanes; here, to lanes that hold only the states not seen before."""
-    memory = _Memory(lanes, Lanes(lanes.size, lanes.states.dtype, lanes.width))
+    """`decide` binds a deterministic policy to lanes; here, to lanes that hold only the states not seen before."""
+    memory = _Memory(lanes, Lanes(lanes.state_size, lanes.states.dtype, lanes.width))
     return bind(_Cached(bind(_Recall(memory)), decide(memory.unseen), bind(_Remember(memory))))
 
 
 class _Memory:
     def __init__(self, lanes: Lanes, unseen: Lanes) -> None:
-        self.lanes, self.unseen, self.bits = lanes, unseen, Constant(63 // lanes.size)
+        self.lanes, self.unseen, self.bits = lanes, unseen, Constant(63 // lanes.state_size)
         self.table = np.zeros((2**_SLOT_BITS, 2), np.uint64)
         """Rows of (key, action). No key is 0."""
         self.key, self.slot, self.origin = np.zeros((3, lanes.width), np.uint64)
-        self.tally = np.zeros(3, np.int64)
+        self.counters = np.zeros(3, np.int64)
 
 
 class _Cached:
@@ -53,14 +58,14 @@ class _Recall:
     def run(self, n: int) -> int:
         """Answer the states that are known, gather the others, and return how many those are."""
         memory, lanes = self.memory, self.memory.lanes
-        misses = self.look_up(n) if memory.tally[RESTING] <= 0 else self.rest(n)
-        for row in range(lanes.size):
+        misses = self.look_up(n) if memory.counters[RESTING] <= 0 else self.rest(n)
+        for row in range(lanes.state_size):
             for k in range(misses):
                 memory.unseen.states[row, k] = lanes.states[row, memory.origin[k]]
         return misses
 
     def rest(self, n: int) -> int:
-        self.memory.tally[RESTING] -= n
+        self.memory.counters[RESTING] -= n
         for i in range(n):
             self.memory.origin[i], self.memory.key[i] = i, 0
         return n
@@ -69,7 +74,7 @@ class _Recall:
         memory, lanes, bits = self.memory, self.memory.lanes, np.uint64(self.memory.bits)
         for i in range(n):
             key, overflow = np.uint64(1), np.uint64(0)
-            for row in range(lanes.size):
+            for row in range(lanes.state_size):
                 field = np.uint64(lanes.states[row, i] + (1 << (memory.bits - 3)))  # room for small negative numbers
                 key, overflow = key << bits | field, overflow | field
             memory.key[i] = np.uint64(0) if overflow >> bits else key
@@ -79,16 +84,16 @@ class _Recall:
             slot, key = memory.slot[i], memory.key[i]
             lanes.action[i], memory.origin[misses] = memory.table[slot, 1], i
             misses += np.uint64((memory.table[slot, 0] != key) | (key == 0))
-        self.judge(n, np.int64(misses))  # type: ignore[arg-type]
+        self.review(n, np.int64(misses))  # type: ignore[arg-type]
         return np.int64(misses)  # type: ignore[return-value]
 
-    def judge(self, n: int, misses: int) -> None:
-        tally = self.memory.tally
-        tally[LOOKUPS] += n
-        tally[MISSES] += misses
-        if tally[LOOKUPS] >= _TRIAL:
-            tally[RESTING] = _REST if tally[MISSES] > (1 - _WORTHWHILE) * tally[LOOKUPS] else 0
-            tally[LOOKUPS] = tally[MISSES] = 0
+    def review(self, n: int, misses: int) -> None:
+        counters = self.memory.counters
+        counters[LOOKUPS] += n
+        counters[MISSES] += misses
+        if counters[LOOKUPS] >= _REVIEW_AFTER:
+            counters[RESTING] = _REST if counters[MISSES] > (1 - _WORTHWHILE) * counters[LOOKUPS] else 0
+            counters[LOOKUPS] = counters[MISSES] = 0
 
 
 class _Remember:

@@ -1,4 +1,4 @@
-"""Rules from fitted estimators. One runs in a kernel only if that answers as its `predict` does on some probes."""
+"""Policies from fitted estimators. One runs in a kernel only if that answers as its `predict` does on some probes."""
 
 import warnings
 from typing import Any
@@ -8,49 +8,49 @@ import numpy as np
 from distrcpi.compiler.simd import aligned
 from distrcpi.core.errors import InputError, blame
 from distrcpi.core.keys import key_of
-from distrcpi.core.simulator import defines
 from distrcpi.models.lanes import WIDTH
 from distrcpi.models.model import Model
-from distrcpi.policies.foreign import Foreign
-from distrcpi.policies.linear import PreciseLinear
+from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.lowering import lower
-from distrcpi.policies.network import Network
-from distrcpi.policies.scored import ScoredRule, Scorer
+from distrcpi.policies.predictors.base import Predictor
+from distrcpi.policies.predictors.linear import PreciseLinear
+from distrcpi.policies.predictors.network import Network
+from distrcpi.policies.predictors.wrappers import Unlowered
 
 _PROBES = 3 * WIDTH
 _TIE = 1e-4
-"""Scores count as equal if they differ by less than this share of their usual spread."""
+"""Outputs count as equal if they differ by less than this share of their usual range."""
 _ROUNDING = float(np.finfo(np.float32).eps)
 
 
-def trained_rule(classifier: Any, features: np.ndarray) -> ScoredRule:
+def policy_of_trained(classifier: Any, features: np.ndarray) -> GreedyPolicy:
     """The policy of a classifier that was fitted to these (states, features)."""
-    return ScoredRule(checked_scorer(classifier, features), _actions_of(classifier), features.shape[1])
+    return GreedyPolicy(checked_predictor(classifier, features), _actions_of(classifier), features.shape[1])
 
 
-def given_rule(classifier: Any, model: Model) -> ScoredRule:
+def policy_of_given(classifier: Any, model: Model) -> GreedyPolicy:
     """The policy of a user's classifier. What it was fitted to is unknown, so the model's states are the probes."""
-    actions = _actions_of(classifier)
-    n_features = getattr(classifier, "n_features_in_", model.n_features)
+    actions = _actions_of(classifier) - model.codec.first_action
+    n_features = getattr(classifier, "n_features_in_", model.spaces.n_features)
     if len(actions) == 1:
-        return ScoredRule.constant(actions[0], n_features)
-    scorer = lower(classifier)
-    if scorer is None or n_features != model.n_features:  # the latter is refused when the rule is bound
-        return ScoredRule(Foreign(classifier), actions, n_features)
+        return GreedyPolicy.constant(actions[0], n_features)
+    predictor = lower(classifier)
+    if predictor is None or n_features != model.spaces.n_features:  # the latter is refused when the policy is bound
+        return GreedyPolicy(Unlowered(classifier), actions, n_features)
     probes = _features_of_some_states(model)
-    if isinstance(scorer, Network) and len(scorer.weights) == 1:
-        scorer = PreciseLinear(scorer)
+    if isinstance(predictor, Network) and len(predictor.weights) == 1:
+        predictor = PreciseLinear(predictor)
     with blame("The policy"):
-        return ScoredRule(_checked(scorer, classifier, probes), actions, n_features)
+        return GreedyPolicy(_checked(predictor, classifier, probes), actions, n_features)
 
 
-def checked_scorer(estimator: Any, features: np.ndarray) -> Scorer:
+def checked_predictor(estimator: Any, features: np.ndarray) -> Predictor:
     """For a classifier or a regressor that was fitted to these (states, features)."""
-    scorer = lower(estimator)
-    if scorer is None:
-        return Foreign(estimator)
+    predictor = lower(estimator)
+    if predictor is None:
+        return Unlowered(estimator)
     rows = np.linspace(0, len(features) - 1, min(len(features), _PROBES)).astype(int)
-    return _checked(scorer, estimator, features[rows])
+    return _checked(predictor, estimator, features[rows])
 
 
 def _actions_of(classifier: Any) -> np.ndarray:
@@ -63,34 +63,34 @@ def _actions_of(classifier: Any) -> np.ndarray:
 
 
 def _features_of_some_states(model: Model) -> np.ndarray:
-    return model.features(model.draw(key_of(0), 0, WIDTH, spread=defines(model.simulator, "sample_state")))
+    return model.features(model.dynamics.sampled_states(key_of(0), 0, WIDTH))
 
 
-def _checked(scorer: Scorer, estimator: Any, probes: np.ndarray) -> Scorer:
+def _checked(predictor: Predictor, estimator: Any, probes: np.ndarray) -> Predictor:
     probes = np.asarray(probes, np.float64)
-    if isinstance(scorer, Network):  # a scaler's own centre is kept
-        scorer = scorer.centred_on(np.where(scorer.shift == 0, np.median(probes, axis=0), scorer.shift))
+    if isinstance(predictor, Network):  # a scaler's own centre is kept
+        predictor = predictor.centred_on(np.where(predictor.shift == 0, np.median(probes, axis=0), predictor.shift))
     with warnings.catch_warnings(action="ignore"):  # that an array has no column names
         answers = np.ravel(estimator.predict(probes))
     if hasattr(estimator, "classes_"):
         chosen = answers[:, None] == estimator.classes_
-        agrees = _chooses(_scores(scorer, probes, len(estimator.classes_)), chosen.argmax(axis=1))
+        agrees = _chooses(_outputs(predictor, probes, len(estimator.classes_)), chosen.argmax(axis=1))
     else:
-        agrees = np.allclose(_scores(scorer, probes, 1)[:, 0], answers, rtol=_ROUNDING, atol=_TIE * answers.std())
-    return scorer if agrees else Foreign(estimator)
+        agrees = np.allclose(_outputs(predictor, probes, 1)[:, 0], answers, rtol=_ROUNDING, atol=_TIE * answers.std())
+    return predictor if agrees else Unlowered(estimator)
 
 
-def _chooses(scores: np.ndarray, chosen: np.ndarray) -> bool:
-    """Whether each row's chosen column is its first best, or ties with that at a size that float32 can resolve."""
-    best = scores.max(axis=1)
-    doubt = best - scores[np.arange(len(scores)), chosen] + _ROUNDING * np.abs(best)
-    tied = doubt <= _TIE * np.median(np.ptp(scores, axis=1))
-    return bool(((scores.argmax(axis=1) == chosen) | tied).all())
+def _chooses(outputs: np.ndarray, chosen: np.ndarray) -> bool:
+    """Whether each row's chosen output is its first best, or ties with that at a size that float32 can resolve."""
+    best = outputs.max(axis=1)
+    doubt = best - outputs[np.arange(len(outputs)), chosen] + _ROUNDING * np.abs(best)
+    tied = doubt <= _TIE * np.median(np.ptp(outputs, axis=1))
+    return bool(((outputs.argmax(axis=1) == chosen) | tied).all())
 
 
-def _scores(scorer: Scorer, probes: np.ndarray, n_scores: int) -> np.ndarray:
-    """The kernel's (probes, scores)."""
-    features, scores = np.zeros((probes.shape[1], _PROBES)), aligned(n_scores, _PROBES)
+def _outputs(predictor: Predictor, probes: np.ndarray, n_outputs: int) -> np.ndarray:
+    """The kernel's (probes, outputs)."""
+    features, outputs = np.zeros((probes.shape[1], _PROBES)), aligned(n_outputs, _PROBES)
     features[:, : len(probes)] = probes.T
-    scorer.bind(features, scores).run(len(probes))
-    return scores[:, : len(probes)].T.astype(np.float64)
+    predictor.bind(features, outputs).run(len(probes))
+    return outputs[:, : len(probes)].T.astype(np.float64)

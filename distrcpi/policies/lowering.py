@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.policies.network import Network
-from distrcpi.policies.scored import Scorer
-from distrcpi.policies.svm import SupportVectors
-from distrcpi.policies.trees import Trees
+from distrcpi.policies.predictors.base import Predictor
+from distrcpi.policies.predictors.network import Network
+from distrcpi.policies.predictors.svm import SupportVectors
+from distrcpi.policies.predictors.trees import Trees
 
 
-def lower(model: Any) -> Scorer | None:
+def lower(model: Any) -> Predictor | None:
     """None unless it is a known model behind nothing but scalers."""
     *steps, final = [step for _, step in model.steps] if _name(model) == "Pipeline" else [model]
     scalers = [scaler for step in steps if (scaler := _affine(step)) is not None]
     if _name(final) not in _LOWERINGS or len(scalers) < len(steps) or not hasattr(final, "n_features_in_"):
         return None
-    shift, spread = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
-    for step_shift, step_spread in scalers:
-        shift, spread = shift + step_shift * spread, spread * step_spread
-    return _LOWERINGS[_name(final)](final, shift, spread)
+    shift, divisor = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
+    for step_shift, step_divisor in scalers:
+        shift, divisor = shift + step_shift * divisor, divisor * step_divisor
+    return _LOWERINGS[_name(final)](final, shift, divisor)
 
 
 def _name(model: Any) -> str:
@@ -31,7 +31,7 @@ def _name(model: Any) -> str:
 
 
 def _affine(step: Any) -> tuple[Any, Any] | None:
-    """A scaler as x → (x − shift) / spread."""
+    """A scaler as x → (x − shift) / divisor."""
     match "skip" if step is None or isinstance(step, str) else _name(step):
         case "skip":
             return 0.0, 1.0
@@ -62,15 +62,15 @@ def _as_leads(model: Any, weights: np.ndarray, biases: np.ndarray) -> tuple[np.n
     return weights - weights[:, :1], biases - biases[0]
 
 
-def _linear(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+def _linear(model: Any, shift: np.ndarray, divisor: np.ndarray) -> Predictor | None:
     if not isinstance(model.coef_, np.ndarray):
         return None
     weights = np.atleast_2d(model.coef_).T
     weights, biases = _as_leads(model, weights, np.broadcast_to(model.intercept_, weights.shape[1]))
-    return Network(shift, 1 / spread, [weights], [np.array(biases, float)], "identity")
+    return Network(shift, 1 / divisor, [weights], [np.array(biases, float)], "identity")
 
 
-def _perceptron(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+def _perceptron(model: Any, shift: np.ndarray, divisor: np.ndarray) -> Predictor | None:
     if model.out_activation_ == "exp":
         return None
     weights, biases, activation = list(model.coefs_), list(model.intercepts_), model.activation
@@ -79,7 +79,7 @@ def _perceptron(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | N
             weights[i], biases[i] = weights[i] / 2, biases[i] / 2
             weights[i + 1], biases[i + 1] = weights[i + 1] / 2, biases[i + 1] + weights[i + 1].sum(axis=0) / 2
     weights[-1], biases[-1] = _as_leads(model, weights[-1], biases[-1])
-    return Network(shift, 1 / spread, weights, biases, "tanh" if activation == "logistic" else activation)
+    return Network(shift, 1 / divisor, weights, biases, "tanh" if activation == "logistic" else activation)
 
 
 def _joined(parts: list[Any], **rest: Any) -> Trees:
@@ -97,17 +97,17 @@ def _joined(parts: list[Any], **rest: Any) -> Trees:
     return Trees(roots=roots, values=values, **nodes, **rest)
 
 
-def _forest(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+def _forest(model: Any, shift: np.ndarray, divisor: np.ndarray) -> Predictor | None:
     trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
     parts = [
         (t.feature, t.threshold, np.column_stack([t.children_left, t.children_right]), t.value[:, 0] / len(trees))
         for t in trees
     ]
-    base, column = np.zeros(parts[0][3].shape[1]), np.zeros(len(trees), np.int64)
-    return _joined(parts, shift=shift, spread=spread, single=True, base=base, column=column)
+    base, first_output = np.zeros(parts[0][3].shape[1]), np.zeros(len(trees), np.int64)
+    return _joined(parts, shift=shift, divisor=divisor, single=True, base=base, first_output=first_output)
 
 
-def _boosting(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+def _boosting(model: Any, shift: np.ndarray, divisor: np.ndarray) -> Predictor | None:
     if model.is_categorical_ is not None or model.loss not in ("log_loss", "squared_error"):
         return None
     trees = [predictor.nodes for stage in model._predictors for predictor in stage]
@@ -117,11 +117,11 @@ def _boosting(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | Non
     ]
     start = np.ravel(model._baseline_prediction)
     base = _with_zero_score(model, start[None], start)[1]
-    column = len(base) - len(start) + np.arange(len(trees)) % len(start)
-    return _joined(parts, shift=shift, spread=spread, single=False, base=base, column=column)
+    first_output = len(base) - len(start) + np.arange(len(trees)) % len(start)
+    return _joined(parts, shift=shift, divisor=divisor, single=False, base=base, first_output=first_output)
 
 
-def _support_vectors(model: Any, shift: np.ndarray, spread: np.ndarray) -> Scorer | None:
+def _support_vectors(model: Any, shift: np.ndarray, divisor: np.ndarray) -> Predictor | None:
     if model.kernel != "rbf" or model.break_ties or not isinstance(model.support_vectors_, np.ndarray):
         return None
     classes, reach = len(model.classes_), np.sqrt(model._gamma)
@@ -129,7 +129,7 @@ def _support_vectors(model: Any, shift: np.ndarray, spread: np.ndarray) -> Score
     pull = np.zeros((len(owner), classes))
     pull[owner[:, None] != np.arange(classes)] = np.abs(model.dual_coef_).T.ravel()
     lead[np.triu_indices(classes, 1)] = model.intercept_ * (-1 if classes == 2 else 1)
-    return SupportVectors(shift, spread / reach, model.support_vectors_ * reach, owner, pull, lead)
+    return SupportVectors(shift, divisor / reach, model.support_vectors_ * reach, owner, pull, lead)
 
 
 _FORESTS = [
@@ -141,7 +141,7 @@ _LINEAR = (
     "LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron LinearSVC "
     "LinearDiscriminantAnalysis LinearRegression Ridge RidgeCV Lasso ElasticNet"
 )
-_LOWERINGS: dict[str, Callable[[Any, np.ndarray, np.ndarray], Scorer | None]] = {
+_LOWERINGS: dict[str, Callable[[Any, np.ndarray, np.ndarray], Predictor | None]] = {
     **dict.fromkeys(_LINEAR.split(), _linear),
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _perceptron),
     **dict.fromkeys(_FORESTS, _forest),

@@ -1,23 +1,41 @@
-"""The kinds of object that a stored policy may be made of."""
+"""A fitted policy in a file."""
 
 from pathlib import Path
 
 from distrcpi.core.errors import InputError
-from distrcpi.policies.foreign import Columns, Foreign
-from distrcpi.policies.network import Network, PairNetwork
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.scored import Indifferent, ScoredRule
-from distrcpi.policies.svm import SupportVectors
-from distrcpi.policies.table import Table
-from distrcpi.policies.trees import Trees
+from distrcpi.policies.base import Policy
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.base import Indifferent
+from distrcpi.policies.predictors.network import Network, PairNetwork
+from distrcpi.policies.predictors.svm import SupportVectors
+from distrcpi.policies.predictors.table import Table
+from distrcpi.policies.predictors.trees import Trees
+from distrcpi.policies.predictors.wrappers import Stacked, Unlowered
 from distrcpi.storage import records
 from distrcpi.storage.estimators import Trust
+from distrcpi.storage.files import REDO
+from distrcpi.storage.records import Kind
 
-_KINDS = (ScoredRule, Network, PairNetwork, Trees, SupportVectors, Table, Indifferent, Columns, Foreign)
+_KINDS = (
+    Kind("ScoredRule", GreedyPolicy, {"predictor": "scorer", "actions": "classes"}),
+    Kind("Network", Network),
+    Kind("PairNetwork", PairNetwork),
+    Kind("Trees", Trees, {"divisor": "spread", "first_output": "column"}),
+    Kind("SupportVectors", SupportVectors, {"divisor": "spread"}),
+    Kind("Table", Table),
+    Kind("Indifferent", Indifferent),
+    Kind("Columns", Stacked),
+    Kind("Foreign", Unlowered),
+)
+"""All that a stored policy may be made of, with the names that the file format gives it."""
 
 
-def load_rule(path: Path, trusts: Trust) -> Rule:
-    rule = records.load(path, _KINDS, trusts)
-    if not isinstance(rule, Rule):
-        raise InputError(f"{path} is damaged: it holds no policy. Run the training command again to redo it.")
-    return rule
+def write_policy(path: Path, policy: Policy) -> None:
+    records.write(path, policy, _KINDS)
+
+
+def read_policy(path: Path, trusts: Trust) -> Policy:
+    policy = records.read(path, _KINDS, trusts)
+    if not isinstance(policy, Policy):
+        raise InputError(f"{path} is damaged: it holds no policy. {REDO}")
+    return policy

@@ -12,6 +12,7 @@ from distrcpi.learning.evidence import Evidence
 from distrcpi.reports.page import Page
 from distrcpi.storage import records
 from distrcpi.storage.files import read_json, reading
+from distrcpi.storage.records import Kind
 from distrcpi.training.evaluation import Score
 from distrcpi.training.journal import Record, folder_of
 from distrcpi.training.queries import sample_states
@@ -82,11 +83,11 @@ def _policy_map(page: Page, run: StoredRun, simulator: Any) -> None:
     if source is None:  # the policy sees bare states, and some are stored
         if len(run.records) < 2:
             raise InputError("The run has no iteration yet.")
-        rows = _evidence(run, len(run.records) - 1).features.astype(model.dtype)
+        rows = _evidence(run, len(run.records) - 1).features.astype(model.spaces.dtype)
     else:
         visited = None if hasattr(model.simulator, "sample_state") else policy
-        rows = model.load(sample_states(source, 6000 if model.compiles else 600, visited))
-    actions = policy.indices(rows)
+        rows = model.dynamics.to_rows(sample_states(source, 6000 if model.dynamics.compiles else 600, visited))
+    actions = policy.decide(rows)
     colours: dict[str, Any] = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5} if actions.max() < 10 else {}
     with page.figure("policy-map", "The action taken in sampled states, over the first two numbers of the state.") as (
         plot,
@@ -95,7 +96,7 @@ def _policy_map(page: Page, run: StoredRun, simulator: Any) -> None:
 
 
 def _evidence(run: StoredRun, iteration: int) -> Evidence:
-    return records.load(folder_of(run.path, iteration) / "evidence.npz", [Evidence])
+    return records.read(folder_of(run.path, iteration) / "evidence.npz", [Kind("Evidence", Evidence)])
 
 
 def _scatter(plot: Any, points: np.ndarray, values: np.ndarray, name: str, axis: str = "state", **colours: Any) -> None:

@@ -14,7 +14,7 @@ from distrcpi.compiler import kernel
 from distrcpi.core.errors import SimulatorError
 from distrcpi.core.keys import derive, key_of
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.engine import Rollouts, engine_for
 from distrcpi.rollouts.loop import MAX_GROUP
 
@@ -62,7 +62,7 @@ class Task(NamedTuple):
     """Whether to answer with every return instead of summaries."""
 
 
-def run_blocks(model: Model, rule: Rule, task: Task) -> np.ndarray:
+def run_blocks(model: Model, rule: Policy, task: Task) -> np.ndarray:
     """Run a task's blocks, and `summarise` them or `list_returns`."""
     recipe, engine, answers = task.recipe, engine_for(model, rule), []
     key = key_of(recipe.seed, "rollouts", recipe.iteration)

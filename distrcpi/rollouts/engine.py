@@ -10,7 +10,7 @@ from distrcpi.compiler import bind
 from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.processes import watchdog
 from distrcpi.rollouts import loop
 from distrcpi.rollouts.loop import Loop, Queue, Refill, Resolve, Settle, Track
@@ -42,20 +42,22 @@ class Outcomes(NamedTuple):
 
 
 class Engine:
-    def __init__(self, model: Model, rule: Rule) -> None:
+    def __init__(self, model: Model, rule: Policy) -> None:
         self.model, self.rule = model, rule
-        self.lanes = lanes = model.lanes(rule.width)
-        lanes.repeating = model.dtype.kind == "i"
-        self.capacity = max(_QUEUE_NUMBERS // max(model.size, 4), 8 * lanes.width)
+        self.lanes = lanes = model.spaces.lanes(rule.width)
+        lanes.repeating = model.spaces.integer_states
+        self.capacity = max(_QUEUE_NUMBERS // max(model.spaces.state_size, 4), 8 * lanes.width)
         self.queue, track = Queue(self.capacity, lanes), Track(lanes.width)
         refill, settle = bind(Refill(self.queue, lanes, track)), bind(Settle(self.queue, lanes, track))
-        self.loop = bind(Loop(self.queue.status, refill, rule.bind(model, lanes), model.stepper(lanes), settle))
+        self.loop = bind(
+            Loop(self.queue.status, refill, rule.bind(model, lanes), model.dynamics.stepper(lanes), settle)
+        )
         self.resolve = bind(Resolve(self.queue))
 
     def run(self, jobs: Rollouts, *, keep_states: bool = False) -> Outcomes:
-        n, queue, rows = len(jobs.origin), self.queue, self.model.load(jobs.states, keeping=keep_states)
+        n, queue, rows = len(jobs.origin), self.queue, self.model.dynamics.to_rows(jobs.states, reversible=keep_states)
         self.lanes.whole_episodes = jobs.action is None
-        finals = np.empty((n if keep_states else 0, self.model.size), self.model.dtype)
+        finals = np.empty((n if keep_states else 0, self.model.spaces.state_size), self.model.spaces.dtype)
         result = Outcomes(np.empty(n), np.empty(n, np.int64), np.empty(n, bool), finals)
         start = 0
         while start < n:
@@ -71,7 +73,7 @@ class Engine:
                 finals[part] = queue.states[:count]
             start = stop
         _require_finite(jobs, result.returns)
-        return result._replace(states=self.model.unload(finals))
+        return result._replace(states=self.model.dynamics.from_rows(finals))
 
     def _enqueue(self, jobs: Rollouts, rows: np.ndarray, part: slice, keep_states: bool) -> None:
         queue, count = self.queue, part.stop - part.start
@@ -86,7 +88,7 @@ class Engine:
 
     def _drain(self, count: int) -> None:
         status, turns = self.queue.status, 1
-        with blame(f"{self.model.name} or its policy"), self.model.running():
+        with blame(f"{self.model.name} or its policy"), self.model.dynamics.running():
             started = time.perf_counter()
             while not self.loop.run(turns):  # Ctrl-C and the watchdog are served in between
                 watchdog.feed()
@@ -107,7 +109,7 @@ def _require_finite(jobs: Rollouts, returns: np.ndarray) -> None:
 
 
 @functools.lru_cache(maxsize=4)
-def engine_for(model: Model, rule: Rule) -> Engine:
+def engine_for(model: Model, rule: Policy) -> Engine:
     """The engine of a model and a rule, kept for the next batch."""
     return Engine(model, rule)
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from distrcpi.core.errors import SimulatorError
 from distrcpi.core.keys import STEP, derive, key_of
-from distrcpi.core.simulator import UNITS
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.engine import Engine, Rollouts, engine_for
 
 PLAYED = np.dtype(
@@ -49,17 +48,17 @@ class Episodes(NamedTuple):
         return self.first + np.arange(self.length)
 
     def rollouts(self, model: Model, horizon: int) -> Rollouts:
-        starts = model.draw(key_of(self.key, "starts"), self.first, self.length)
+        starts = model.dynamics.start_states(key_of(self.key, "starts"), self.first, self.length)
         noise = derive(key_of(self.key, "noise"), self.numbers)
         return Rollouts(starts, np.arange(self.length), noise, horizon, self.discount)
 
 
-def play(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
+def play(model: Model, rule: Policy, episodes: Episodes) -> np.ndarray:
     """A row of `PLAYED` for each episode."""
     engine, jobs = engine_for(model, rule), episodes.rollouts(model, episodes.span.steps)
-    if model.average_reward:
+    if model.objective.average_reward:
         return _play_long_run(engine, jobs, episodes)
-    if UNITS[model.unit].measure == "total":
+    if model.objective.unit.measure == "total":
         jobs = jobs._replace(discount=1.0)
     rows, (_, steps, tail) = np.zeros(episodes.length, PLAYED), episodes.span
     most = engine.run(jobs._replace(horizon=steps - tail), keep_states=tail > 0)
@@ -105,11 +104,11 @@ def _without_rounding(rise: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def require_endless(model: Model, ended: np.ndarray) -> None:
-    if model.average_reward and ended.any():
+    if model.objective.average_reward and ended.any():
         raise SimulatorError(f"{model.name} has average_reward = True, so its step must never return done.")
 
 
-def visit(model: Model, rule: Rule, episodes: Episodes) -> np.ndarray:
+def visit(model: Model, rule: Policy, episodes: Episodes) -> np.ndarray:
     """States at random times of each episode, episode by episode.
 
     A first pass finds each episode's length, and a second replays it in legs that end at the chosen times.

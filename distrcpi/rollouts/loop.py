@@ -29,7 +29,7 @@ class Queue:
     """Rollouts to run and their outcomes, by position."""
 
     def __init__(self, capacity: int, lanes: Lanes) -> None:
-        self.states = np.empty((capacity, lanes.size), lanes.states.dtype)
+        self.states = np.empty((capacity, lanes.state_size), lanes.states.dtype)
         """Start states; with KEEP, final states afterwards."""
         self.noise = np.empty(capacity, np.uint64)
         self.action = np.empty(capacity, np.int64)
@@ -76,9 +76,9 @@ class Refill:
             stop -= 1
         for offset in range(stop - first):
             job, lane = np.uint64(first + offset), np.uint64(n + offset)
-            for row in range(lanes.size):
+            for row in range(lanes.state_size):
                 lanes.states[row, lane] = queue.states[job, row]
-            lanes.noise[lane], lanes.action[lane] = queue.noise[job], queue.action[job]
+            lanes.key[lane], lanes.action[lane] = queue.noise[job], queue.action[job]
             track.rollout[lane], track.left[lane] = job, queue.horizon[job]
             track.total[lane], track.weight[lane] = 0.0, 1.0
             track.peer[lane] = n + offset - 1 if queue.chained[job] else -1
@@ -98,7 +98,7 @@ class Settle:
             track.total[i] += track.weight[i] * lanes.reward[i]
             track.weight[i] *= discount
             track.left[i] -= 1
-            lanes.noise[i] += STEP
+            lanes.key[i] += STEP
         count = self.find_merged(n) if self.queue.status[CHAINED] else self.find_finished(n)
         for k in range(count):
             self.record(np.uint64(track.leaving[k]))
@@ -128,7 +128,7 @@ class Settle:
         for i in range(n):
             peer = np.uint64(max(self.track.peer[i], 0))
             same = (self.track.peer[i] >= 0) & ~lanes.done[peer]
-            for row in range(lanes.size):
+            for row in range(lanes.state_size):
                 same &= lanes.states[row, i] == lanes.states[row, peer]
             self.track.leaving[count] = i
             count += np.uint64(same | self.finished(i))
@@ -141,7 +141,7 @@ class Settle:
             queue.leader[job], queue.returns[job] = -1, track.total[lane]
             queue.steps[job], queue.ended[job] = queue.horizon[job] - track.left[lane], lanes.done[lane]
             if queue.status[KEEP]:
-                for row in range(lanes.size):
+                for row in range(lanes.state_size):
                     queue.states[job, row] = lanes.states[row, lane]
         else:
             peer = np.uint64(track.peer[lane])
@@ -157,9 +157,9 @@ class Settle:
                 peer, follower = track.peer[source], track.follower[source]
                 self.link(peer, lane)
                 self.link(lane, follower)
-        for row in range(lanes.size):
+        for row in range(lanes.state_size):
             lanes.states[row, to] = lanes.states[row, source]
-        lanes.noise[to], track.rollout[to] = lanes.noise[source], track.rollout[source]
+        lanes.key[to], track.rollout[to] = lanes.key[source], track.rollout[source]
         track.total[to], track.weight[to], track.left[to] = (
             track.total[source],
             track.weight[source],

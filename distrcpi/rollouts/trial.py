@@ -4,7 +4,6 @@ It raises `SimulatorError` for a fault that would otherwise give a wrong answer 
 calls again in Python, which must repeat, and in compiled code, which must agree.
 """
 
-import copy
 import itertools
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,8 +19,10 @@ from distrcpi.core.simulator import defines
 from distrcpi.models.calls import editable
 from distrcpi.models.lanes import WIDTH
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy
-from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.functions import BaselinePolicy, FunctionPolicy
+from distrcpi.policies.random_actions import RandomPolicy
 from distrcpi.processes import watchdog
 from distrcpi.rollouts.engine import Rollouts, engine_for
 
@@ -56,8 +57,8 @@ class _Steps(NamedTuple):
     """Rows of the next state, the reward and done."""
 
 
-def run_trial(model: Model, rules: Sequence[Rule], trial: Trial) -> Findings:
-    python = _in_python(model)
+def run_trial(model: Model, rules: Sequence[Policy], trial: Trial) -> Findings:
+    python = model.in_python()
     steps = _Steps(*map(np.array, zip(*_walks(model, python, rules, trial), strict=True)))
     _require_read_only(python, steps)
     expected = dict(_answers(python, rules, steps))
@@ -70,7 +71,7 @@ def run_trial(model: Model, rules: Sequence[Rule], trial: Trial) -> Findings:
                 "not from np.random, random or scipy.stats, and keep all that changes in the state."
             )
     unchanged = np.array_equal(steps.states, steps.outcomes[:, :-2]) and not steps.outcomes[:, -1].any()
-    return Findings("" if model.plain else _disagreement(model, rules, steps, expected), not unchanged)
+    return Findings(_disagreement(model, rules, steps, expected), not unchanged)
 
 
 def act_on(findings: Findings, model: Model) -> Model:
@@ -83,55 +84,58 @@ def act_on(findings: Findings, model: Model) -> Model:
     if not findings.python_only:
         return model
     _log.warning("Running as plain Python, which is far slower. %s", findings.python_only)
-    return _in_python(model)
-
-
-def _in_python(model: Model) -> Model:
-    python = copy.copy(model)
-    python.plain, python.compiles = True, False
-    return python
+    return model.in_python()
 
 
 def _title(model: Model, method: str) -> str:
     return "A policy" if method.startswith("policy") else f"{model.name}.{method}"
 
 
-def _walks(model: Model, python: Model, rules: Sequence[Rule], trial: Trial) -> list[tuple]:
+def _walks(model: Model, python: Model, rules: Sequence[Policy], trial: Trial) -> list[tuple]:
     """Steps taken in Python. The actions are chosen compiled, since a choice may ask a mask about thousands."""
     rng, taken = generator("trial"), list[tuple]()
-    policies, anything = [Policy(model, rule, rng) for rule in rules], Policy(model, RandomRule(), rng)
+    policies, anything = (
+        [CallablePolicy(model, rule, rng) for rule in rules],
+        CallablePolicy(model, RandomPolicy(), rng),
+    )
     if trial.starts is not None:
         for start in trial.starts[rng.choice(len(trial.starts), min(len(trial.starts), trial.steps), replace=False)]:
             taken += _walk(policies[0], start, min(trial.horizon, _LONGEST_WALK), rng, first=anything)
             if len(taken) >= trial.steps:
                 break
         return taken
-    length = model.warm_up + model.max_steps
+    length = model.objective.warm_up + model.objective.max_steps
     for number, policy in enumerate(itertools.cycle(policies)):
         if number >= len(policies) and len(taken) >= trial.steps:
             return taken
-        start = python.draw(number, 0, 1)[0]
+        start = python.dynamics.start_states(number, 0, 1)[0]
         taken += (episode := _walk(policy, start, min(length, _LONGEST_WALK), rng))
-        if len(episode) == _LONGEST_WALK < length and model.compiles:
+        if len(episode) == _LONGEST_WALK < length and model.dynamics.compiles:
             taken += _last_steps(model, policy, start, min(length, _LATEST_STEP), rng)
         if defines(model.simulator, "sample_state"):
-            taken += _walk(policy, python.draw(number, 0, 1, spread=True)[0], min(length, _SHORT_WALK), rng)
+            taken += _walk(policy, python.dynamics.sampled_states(number, 0, 1)[0], min(length, _SHORT_WALK), rng)
     raise ValueError("a trial needs a rule")
 
 
-def _last_steps(model: Model, policy: Policy, start: np.ndarray, length: int, rng: np.random.Generator) -> list[tuple]:
+def _last_steps(
+    model: Model, policy: CallablePolicy, start: np.ndarray, length: int, rng: np.random.Generator
+) -> list[tuple]:
     """Compiled code takes a long episode most of the way."""
     way = Rollouts(start[None], np.zeros(1, np.int64), rng.bit_generator.random_raw(1), length - _SHORT_WALK, 1.0)
-    reached = engine_for(model, policy.rule).run(way, keep_states=True)
+    reached = engine_for(model, policy.inner).run(way, keep_states=True)
     return [] if reached.ended[0] else _walk(policy, reached.states[0], _SHORT_WALK, rng)
 
 
 def _walk(
-    policy: Policy, state: np.ndarray, length: int, rng: np.random.Generator, first: Policy | None = None
+    policy: CallablePolicy,
+    state: np.ndarray,
+    length: int,
+    rng: np.random.Generator,
+    first: CallablePolicy | None = None,
 ) -> list[tuple]:
     taken: list[tuple] = []
     for key in rng.bit_generator.random_raw(length):
-        action = int((policy if taken or first is None else first).indices(state[None])[0])
+        action = int((policy if taken or first is None else first).decide(state[None])[0])
         after, reward, done = _step(policy.model, state, action, int(key))
         taken.append((state, action, key, np.concatenate([after, [reward, done]])))
         watchdog.feed()
@@ -173,33 +177,35 @@ def _require_read_only(model: Model, steps: _Steps) -> None:
 
 def _stepped(model: Model, steps: _Steps) -> np.ndarray:
     """The outcomes of taking the steps again."""
-    lanes, outcomes = model.lanes(WIDTH), np.empty(steps.outcomes.shape)
-    stepper = model.stepper(lanes)
-    for part in lanes.batches(steps.states):
-        n = part.stop - part.start
-        lanes.action[:n], lanes.noise[:n] = steps.actions[part], steps.keys[part]
+    lanes, outcomes = model.spaces.lanes(WIDTH), np.empty(steps.outcomes.shape)
+    stepper = model.dynamics.stepper(lanes)
+    for part, n in lanes.batches(steps.states):
+        lanes.action[:n], lanes.key[:n] = steps.actions[part], steps.keys[part]
         stepper.run(n)
         outcomes[part] = np.vstack([lanes.states, lanes.reward, lanes.done]).T[:n]
     return outcomes
 
 
-def _answers(model: Model, rules: Sequence[Rule], steps: _Steps) -> Iterator[tuple[str, np.ndarray]]:
+def _answers(model: Model, rules: Sequence[Policy], steps: _Steps) -> Iterator[tuple[str, np.ndarray]]:
     """What each of the user's functions gives on the steps."""
     yield "step", _stepped(model, steps)
-    yield "reset", model.draw(0, 0, _DRAWS)
+    yield "reset", model.dynamics.start_states(0, 0, _DRAWS)
     if defines(model.simulator, "sample_state"):
-        yield "sample_state", model.draw(0, 0, _DRAWS, spread=True)
-    if model.has_features:
+        yield "sample_state", model.dynamics.sampled_states(0, 0, _DRAWS)
+    if model.spaces.has_features:
         yield "features", model.features(steps.states)
-    if model.masked:
-        others = generator("trial actions").integers(model.n_actions, size=(len(steps.states), 2))
+    if model.spaces.masked:
+        others = generator("trial actions").integers(model.spaces.n_actions, size=(len(steps.states), 2))
         yield "allowed", model.allowed(steps.states, np.column_stack([steps.actions, others]))
     for number, rule in enumerate(rules):
-        if isinstance(rule, FunctionRule):
-            yield f"policy {number}" if rule.function else "baseline", Policy(model, rule).indices(steps.states)
+        if isinstance(rule, FunctionPolicy | BaselinePolicy):
+            yield (
+                f"policy {number}" if isinstance(rule, FunctionPolicy) else "baseline",
+                CallablePolicy(model, rule).decide(steps.states),
+            )
 
 
-def _disagreement(model: Model, rules: Sequence[Rule], steps: _Steps, expected: dict[str, np.ndarray]) -> str:
+def _disagreement(model: Model, rules: Sequence[Policy], steps: _Steps, expected: dict[str, np.ndarray]) -> str:
     calls_left_to_python.set(0)
     try:
         for method, answers in _answers(model, rules, steps):

@@ -1,33 +1,47 @@
 """A `TabularMDP` as a simulator. The state is its number, and each step pays its expected reward."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from distrcpi.core.errors import InputError
+from distrcpi.core.rng import Rng
 from distrcpi.core.simulator import Simulator
+from distrcpi.models.codec import Codec
 from distrcpi.models.model import Model
+from distrcpi.models.spaces import Spaces
 from distrcpi.tabular.names import StateNumbers, misleading_number, same_names
+
+if TYPE_CHECKING:  # it would import scipy.sparse
+    from distrcpi.tabular.mdp import TabularMDP
 
 
 class TableSimulator(Simulator):
-    def __init__(self, mdp: Any) -> None:
-        self.mdp, self.n_states = mdp, mdp.n_states
-        self.discount, self.average_reward = mdp.discount, mdp.average_reward
-        self.first, self.row_action, self.rewards = mdp.first, mdp.action, mdp.rewards
-        matrix = mdp.transitions
-        self.row_start, self.successor, self.chance = matrix.indptr, matrix.indices, matrix.data
-        self.start_below, self.live = mdp.start.cumsum(), np.flatnonzero(~mdp.terminal)
+    def __init__(self, mdp: "TabularMDP") -> None:
+        self.mdp = mdp
+        self.n_states = mdp.n_states
+        self.discount = mdp.discount
+        self.average_reward = mdp.average_reward
+        self.first = mdp.first
+        self.row_action = mdp.action
+        self.rewards = mdp.rewards
+        self.row_start = mdp.transitions.indptr
+        self.successor = mdp.transitions.indices
+        self.chance = mdp.transitions.data
+        self.start_below = mdp.start.cumsum()
+        self.live = np.flatnonzero(~mdp.terminal)
 
     @property
     def n_actions(self) -> int:
         return self.mdp.n_actions
 
-    def reset(self, rng: Any) -> np.ndarray:
+    def reset(self, rng: Rng) -> np.ndarray:
         return np.array([np.searchsorted(self.start_below, rng.random() * self.start_below[-1], "right")])
 
-    def sample_state(self, rng: Any) -> np.ndarray:
+    def sample_state(self, rng: Rng) -> np.ndarray:
         return np.array([self.live[rng.integers(len(self.live))]])
 
     def row(self, state: int, action: int) -> int:
@@ -43,7 +57,7 @@ class TableSimulator(Simulator):
     def allowed(self, state: np.ndarray, action: int) -> bool:
         return self.first[state[0]] == self.first[state[0] + 1] or self.row(state[0], action) >= 0
 
-    def step(self, state: np.ndarray, action: int, rng: Any) -> tuple[float, bool]:
+    def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
         row, u = self.row(state[0], action), rng.random()
         if row < 0:  # started in a terminal state
             return 0.0, True
@@ -55,21 +69,23 @@ class TableSimulator(Simulator):
         return self.rewards[row], True
 
 
-class TableModel(Model):
+def model_of_table(mdp: "TabularMDP") -> Model:
+    model = Model.of(TableSimulator(mdp))
+    return replace(model, codec=TableCodec(model.name, model.spaces, mdp))
+
+
+class TableCodec(Codec):
     """A table's policy takes and gives numbers, except where those could be mistaken for names."""
 
-    @cached_property
-    def state_numbers(self) -> StateNumbers:
-        return StateNumbers(self.simulator.mdp.states)
+    def __init__(self, name: str, spaces: Spaces, mdp: "TabularMDP") -> None:
+        super().__init__(name, spaces)
+        self.mdp = mdp
 
-    @cached_property
-    def _ambiguity(self) -> str | None:
-        mdp = self.simulator.mdp
-        if (state := misleading_number(mdp.states)) is not None:
-            return f"state number {state} is named {mdp.name(state)!r}"
-        if (action := misleading_number(mdp.actions)) is not None:
-            return f"action number {action} is named {mdp.actions[action]!r}"
-        return None
+    def states(self, given: Any) -> np.ndarray:
+        array = super().states(given)
+        self._require_state(array.min(initial=0))
+        self._require_state(array.max(initial=0))
+        return array
 
     def row(self, state: Any) -> np.ndarray:
         self._require_numbers(state)
@@ -81,13 +97,33 @@ class TableModel(Model):
         self._require_numbers(states)
         return super().rows(states)
 
-    def as_states(self, states: Any) -> np.ndarray:
-        array = super().as_states(states)
-        self._require_state(array.min(initial=0))
-        self._require_state(array.max(initial=0))
-        return array
+    def action_by_name(self, state: Any, decide: Callable[[np.ndarray], int]) -> Any:
+        number = self._state_numbers.of(state)
+        is_terminal = self.mdp.first[number] == self.mdp.first[number + 1]
+        return None if is_terminal else self.mdp.actions[decide(np.array([number]))]
 
-    def _require_numbers(self, states: Any) -> None:
+    def require_same_numbering(self, other: Codec) -> None:
+        if not isinstance(other, TableCodec):
+            return
+        if not (same_names(self.mdp.states, other.mdp.states) and same_names(self.mdp.actions, other.mdp.actions)):
+            raise InputError(
+                "The policy was trained on a table with other states or actions, or in another order. "
+                "List them in the same order, or train on this table."
+            )
+
+    @cached_property
+    def _state_numbers(self) -> StateNumbers:
+        return StateNumbers(self.mdp.states)
+
+    @cached_property
+    def _ambiguity(self) -> str | None:
+        if (state := misleading_number(self.mdp.states)) is not None:
+            return f"state number {state} is named {self.mdp.name(state)!r}"
+        if (action := misleading_number(self.mdp.actions)) is not None:
+            return f"action number {action} is named {self.mdp.actions[action]!r}"
+        return None
+
+    def _require_numbers(self, states: object) -> None:
         if self._ambiguity:
             raise InputError(
                 f"In this table {self._ambiguity}, so a number could be a name or a position. "
@@ -97,14 +133,5 @@ class TableModel(Model):
             raise InputError(f"A table's policy takes state numbers. For a name, use policy.action({states!r}).")
 
     def _require_state(self, number: int) -> None:
-        if not 0 <= number < self.simulator.n_states:
-            raise InputError(f"The table's states are numbered from 0 to {self.simulator.n_states - 1}, not {number}.")
-
-    def require_same_numbering(self, other: "TableModel") -> None:
-        """A policy knows states and actions by number, so it fits only a table that lists them in the same order."""
-        ours, theirs = self.simulator.mdp, other.simulator.mdp
-        if not (same_names(ours.states, theirs.states) and same_names(ours.actions, theirs.actions)):
-            raise InputError(
-                "The policy was trained on a table with other states or actions, or in another order. "
-                "List them in the same order, or train on this table."
-            )
+        if not 0 <= number < self.mdp.n_states:
+            raise InputError(f"The table's states are numbered from 0 to {self.mdp.n_states - 1}, not {number}.")

@@ -50,6 +50,10 @@ def load(data: bytes, trusts: Trust) -> object:
         return skops.io.loads(data, trusted=names)
 
 
+def trust_nothing(name: str) -> bool:
+    return False
+
+
 def trust_in(estimator: object) -> Trust:
     """Trusts what the caller's own unfitted estimator is made of, and the other classes that those packages define."""
     import skops.io

@@ -20,6 +20,8 @@ FORMAT = 1
 """The layout of run and sweep folders."""
 NUMERICS = 3
 """Raised whenever the same settings would give other numbers."""
+REDO = "Run the training command again to redo it."
+"""The cure for damage to a run folder."""
 LEASE = 10.0
 """The seconds of silence after which the driver that holds a folder counts as dead."""
 

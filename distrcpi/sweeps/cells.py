@@ -9,8 +9,8 @@ import numpy as np
 
 from distrcpi.allocators.uniform import Uniform
 from distrcpi.executors.base import InProcess
-from distrcpi.policies.policy import as_rule
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.loading import as_policy
 from distrcpi.rollouts.blocks import Recipe
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
@@ -46,9 +46,9 @@ class _Same:
 @functools.lru_cache(maxsize=4)
 def _prepared(
     grid: Grid, simulator: _Same, policy: _Same, discount: float | None, running: bool
-) -> tuple[Dispatcher, Rule]:
+) -> tuple[Dispatcher, Policy]:
     model = as_model(simulator.value, discount)
-    rule = as_rule(policy.value, model)
+    rule = as_policy(policy.value, model)
     model = vetted(model, InProcess(), with_random(rule)) if running else model
     return Dispatcher(model, InProcess()), rule
 
@@ -82,7 +82,7 @@ def _training(settings: Settings, episodes: Count) -> dict[str, Any]:
 def _labels(work: Dispatcher, settings: Settings, truth: int) -> dict[str, Any]:
     """How often the allocator's choice has a true Q below the best."""
     horizon = settings.horizon or pilot.longest_horizon(work.model)
-    recipe = Recipe(settings.seed, 0, horizon, work.model.discount, settings.paired)
+    recipe = Recipe(settings.seed, 0, horizon, work.model.objective.discount, settings.paired)
     judge, count = recipe._replace(iteration=1, paired=True), settings.states or LABEL_STATES
     states, regret = _ground_truth(work, settings.start, judge, count, truth, settings.sampling != "visited")
     q = RolloutSet(work, settings.start, recipe, states).estimate(settings.allocator, settings.budget or LABEL_BUDGET)
@@ -100,7 +100,7 @@ def _labels(work: Dispatcher, settings: Settings, truth: int) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=4)
 def _ground_truth(
-    work: Dispatcher, rule: Rule, recipe: Recipe, count: int, budget: int, spread: bool
+    work: Dispatcher, rule: Policy, recipe: Recipe, count: int, budget: int, spread: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     states = draw_states(work, rule, count, recipe.seed, spread=spread)
     return states, RolloutSet(work, rule, recipe, states).estimate(Uniform(), budget).regret
@@ -111,7 +111,7 @@ def planned_rollouts(grid: Grid, number: int) -> float | None:
     work, settings, values = settings_of(grid, number, running=False)
     if values["measure"] == "labels":
         each = (settings.budget or LABEL_BUDGET) + (values["truth"] or TRUTH)
-        return (settings.states or LABEL_STATES) * work.model.n_actions * each
+        return (settings.states or LABEL_STATES) * work.model.spaces.n_actions * each
     if settings.budget is None or settings.iterations is None:
         return None
     return (

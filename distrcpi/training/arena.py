@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.core.errors import SimulatorError
-from distrcpi.core.simulator import UNITS
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.episodes import PLAYED, Episodes, Span, play
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.evaluation import Evaluation, Sample, Score, in_unit
@@ -58,15 +57,15 @@ class Arena:
         self.work, self.model, self._key = work, work.model, key
         self._spans = spans_of(self.model)
         self._top = len(self._spans) - 1
-        self._played: dict[tuple[Rule, int], np.ndarray] = {}
-        self._is_cheap = self.model.compiles and step_weight(self.model) == 1
+        self._played: dict[tuple[Policy, int], np.ndarray] = {}
+        self._is_cheap = self.model.dynamics.compiles and step_weight(self.model) == 1
         self._few, self._enough = (32, 100) if self._is_cheap else (20, 20)
         """Episodes in which to look for a drift: at first, and before a length is accepted."""
 
-    def play(self, rule: Rule, count: int, level: int = 0) -> np.ndarray:
+    def play(self, rule: Policy, count: int, level: int = 0) -> np.ndarray:
         rows = self._played.get((rule, level), np.empty(0, PLAYED))
         if len(rows) < count:
-            more = Episodes(self._key, len(rows), count - len(rows), self.model.discount, self._spans[level])
+            more = Episodes(self._key, len(rows), count - len(rows), self.model.objective.discount, self._spans[level])
             with self._explaining_length(more.span):
                 rows = self._played[rule, level] = np.concatenate([rows, self.work.episodes(play, rule, more)])
         return rows[:count]
@@ -76,16 +75,16 @@ class Arena:
         try:
             yield
         except SimulatorError as error:
-            if span.steps > self.model.max_steps and not self.model.average_reward:
+            if span.steps > self.model.objective.max_steps and not self.model.objective.average_reward:
                 error.args = (f"{error}\nIf episodes should stop after a number of steps, set max_steps.",)
             raise
 
-    def samples(self, rules: Sequence[Rule], count: Count, level: int | None = None) -> list[Sample]:
+    def samples(self, rules: Sequence[Policy], count: Count, level: int | None = None) -> list[Sample]:
         """As many episodes for each rule, all long enough. At a given `level` they rank rules, but are no score."""
         if level is not None:
             number = count.at(self._length(rules, count, level))
             return [Sample(self.play(rule, number, level), self._spans[level]) for rule in rules]
-        if self.model.average_reward:
+        if self.model.objective.average_reward:
             return self._long_run_samples(rules, count)
         if not runs_until_done(self.model):
             number = count.at(self._length(rules, count, 0))
@@ -94,11 +93,11 @@ class Arena:
         number = count.at(max((probe.length for probe in probes if not probe.reason), default=self._spans[0].steps))
         return [self._whole_episodes(rule, number) for rule in rules]
 
-    def _length(self, rules: Sequence[Rule], count: Count, level: int) -> float:
+    def _length(self, rules: Sequence[Policy], count: Count, level: int) -> float:
         few, span = min(self._few, count.least), self._spans[level]
         return max(Sample(self.play(rule, few, level), span).length for rule in rules)
 
-    def _fading_episodes(self, rule: Rule, count: int) -> Sample:
+    def _fading_episodes(self, rule: Policy, count: int) -> Sample:
         """Under a discount the first length is enough, unless the rewards grow."""
         for level, span in enumerate(self._spans):
             rows = self.play(rule, min(self._few, count) if level else count, level)
@@ -109,7 +108,7 @@ class Arena:
                 break
         return self._unscored(count, span, direction)
 
-    def _whole_episodes(self, rule: Rule, count: int) -> Sample:
+    def _whole_episodes(self, rule: Policy, count: int) -> Sample:
         """Episodes may run to the longest length, so they are played in growing batches until one does."""
         number, level, may_shorten = min(self._few if self._is_cheap else 2, count), self._top, True
         while True:
@@ -125,14 +124,14 @@ class Arena:
             else:
                 return Sample(rows, self._spans[level])
 
-    def _first_level_with(self, rule: Rule, rows: np.ndarray) -> int:
+    def _first_level_with(self, rule: Policy, rows: np.ndarray) -> int:
         """The first at which these episodes have had all their reward."""
         level = 0
         while not np.allclose(self.play(rule, len(rows), level)["reward"], rows["reward"], rtol=1e-9, atol=0):
             level += 1
         return level
 
-    def _long_run_samples(self, rules: Sequence[Rule], count: Count) -> list[Sample]:
+    def _long_run_samples(self, rules: Sequence[Policy], count: Count) -> list[Sample]:
         """All get the length that the slowest to settle needs, so that they stay paired."""
         levels = {rule: self._settling_level(rule, 0) for rule in rules}
         while True:
@@ -149,7 +148,7 @@ class Arena:
             for rule in rules
         ]
 
-    def _settling_level(self, rule: Rule, first: int) -> int:
+    def _settling_level(self, rule: Policy, first: int) -> int:
         """The first from `first` on at which a few episodes show no drift, or one past the top."""
         for level in range(first, self._top + 1):
             rows = self.play(rule, self._few, level)
@@ -159,7 +158,7 @@ class Arena:
                 break
         return self._top + 1
 
-    def _has_settled(self, rule: Rule, rows: np.ndarray, level: int) -> bool:
+    def _has_settled(self, rule: Policy, rows: np.ndarray, level: int) -> bool:
         """A few far longer episodes show what begins only later, such as wear or the next season."""
         if drift(self.model, rows):
             return False
@@ -167,10 +166,10 @@ class Arena:
         far = min(sum(span.steps < steps for span in self._spans), self._top)
         return level >= far or not disagree(rows, self.play(rule, episodes, far))
 
-    def _unsettled(self, rule: Rule, count: int) -> Sample:
+    def _unsettled(self, rule: Policy, count: int) -> Sample:
         """One that is still improving may be heading for any score, unless it has exploded."""
         level = next((k for k in range(self._top) if has_exploded(self.play(rule, self._few, k))), self._top)
-        rows, sign = self.play(rule, self._few, level), UNITS[self.model.unit].sign
+        rows, sign = self.play(rule, self._few, level), self.model.objective.unit.sign
         direction = drift(self.model, rows) or sign * (1 if rows["rise_since_warm_up"].mean() > 0 else -1)
         sample = self._unscored(count, self._spans[level], direction)
         return sample._replace(limit=math.nan) if direction == sign and not has_exploded(rows) else sample
@@ -180,14 +179,14 @@ class Arena:
         rows["reward"] = rows["steps"] = np.nan
         return Sample(rows, span, why_unscored(self.model, span, direction), direction * math.inf)
 
-    def evaluate(self, rules: Mapping[str, Rule], count: Count) -> Evaluation:
+    def evaluate(self, rules: Mapping[str, Policy], count: Count) -> Evaluation:
         return Evaluation.of(self.model, dict(zip(rules, self.samples(list(rules.values()), count), strict=True)))
 
     def contest(
-        self, challenger: Rule, holder: Rule, count: Count, steps: float, level: int | None = None
+        self, challenger: Policy, holder: Policy, count: Count, steps: float, level: int | None = None
     ) -> tuple[Score, int]:
         """The challenger's gain, and the episodes used: doubling while the call is close and `steps` last."""
-        sign = UNITS[self.model.unit].sign
+        sign = self.model.objective.unit.sign
         while True:
             ours, theirs = self.samples([challenger, holder], count, level)
             played, theirs_in_unit = len(ours.episodes), in_unit(self.model, theirs)

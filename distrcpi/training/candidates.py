@@ -3,40 +3,43 @@
 import numpy as np
 
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy
-from distrcpi.policies.rules import RandomRule, Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.random_actions import RandomPolicy
 
 MANY_ACTIONS, CANDIDATES = 256, 32
 
 
 def has_many_actions(model: Model) -> bool:
-    return model.n_actions > MANY_ACTIONS
+    return model.spaces.n_actions > MANY_ACTIONS
 
 
 def columns_of(model: Model) -> int:
     """How many actions a state tries in training."""
-    return CANDIDATES if has_many_actions(model) else model.n_actions
+    return CANDIDATES if has_many_actions(model) else model.spaces.n_actions
 
 
 def choices(
-    model: Model, rule: Rule, states: np.ndarray, rng: np.random.Generator, *, subset: bool
+    model: Model, rule: Policy, states: np.ndarray, rng: np.random.Generator, *, subset: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The action of each column, in one row for all states unless `subset`; and which are to be tried."""
     return (
-        _candidates(model, rule, states, rng) if subset else (np.arange(model.n_actions)[None], model.allowed(states))
+        _candidates(model, rule, states, rng)
+        if subset
+        else (np.arange(model.spaces.n_actions)[None], model.allowed(states))
     )
 
 
 def _candidates(
-    model: Model, rule: Rule, states: np.ndarray, rng: np.random.Generator
+    model: Model, rule: Policy, states: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """(states, CANDIDATES) actions in rising order, and which of them are distinct and allowed."""
-    rows, n = model.load(states), len(states)
-    current, anything = Policy(model, rule).indices(rows), Policy(model, RandomRule(), rng)
+    rows, n = model.dynamics.to_rows(states), len(states)
+    current, anything = CallablePolicy(model, rule).decide(rows), CallablePolicy(model, RandomPolicy(), rng)
     sources = [_similar(model, current, rng) for _ in range(4)] + [rng.choice(current, (n, CANDIDATES // 2))]
     proposals = rng.permuted(np.concatenate(sources, axis=1), axis=1)
-    ends = np.broadcast_to([0, model.n_actions - 1], (n, 2))
-    proposals = np.column_stack([current, ends, *(anything.indices(rows) for _ in range(5)), proposals])
+    ends = np.broadcast_to([0, model.spaces.n_actions - 1], (n, 2))
+    proposals = np.column_stack([current, ends, *(anything.decide(rows) for _ in range(5)), proposals])
     usable = model.allowed(states, proposals) & _first_occurrences(proposals)
     chosen = np.argsort(~usable, axis=1, kind="stable")[:, :CANDIDATES]
     actions, usable = (np.take_along_axis(table, chosen, axis=1) for table in (proposals, usable))
@@ -48,7 +51,7 @@ def _similar(model: Model, current: np.ndarray, rng: np.random.Generator) -> np.
     """Actions near the current ones at every scale, in one feature or a few. Without features, in number."""
     from scipy.spatial import KDTree
 
-    features = np.arange(model.n_actions)[:, None] if model.action_features is None else model.action_features
+    features = np.arange(model.spaces.n_actions)[:, None] if model.action_features is None else model.action_features
     points = (features - features.min(axis=0)) / np.maximum(np.ptp(features, axis=0), 1e-300)
     shape = len(current), CANDIDATES // 2, points.shape[1]
     finest = 1 / max(len(np.unique(column)) for column in points.T)

@@ -7,7 +7,7 @@ import numpy as np
 
 from distrcpi.executors.base import Executor
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.blocks import Blocks, Recipe, Task, run_blocks
 from distrcpi.rollouts.episodes import Episodes
 
@@ -21,7 +21,7 @@ class Dispatcher:
         """Seconds a rollout, as last seen for each kind of task."""
 
     def blocks(
-        self, rule: Rule, recipe: Recipe, states: np.ndarray, blocks: Blocks, each: bool
+        self, rule: Policy, recipe: Recipe, states: np.ndarray, blocks: Blocks, each: bool
     ) -> Iterator[np.ndarray]:
         cuts, before = blocks.cuts()
 
@@ -33,17 +33,17 @@ class Dispatcher:
         return self._run(run_blocks, rule, before, task, recipe.horizon)
 
     def episodes(
-        self, function: Callable[[Model, Rule, Episodes], np.ndarray], rule: Rule, batch: Episodes
+        self, function: Callable[[Model, Policy, Episodes], np.ndarray], rule: Policy, batch: Episodes
     ) -> np.ndarray:
         def task(start: int, stop: int) -> Episodes:
             return batch._replace(first=batch.first + start, length=stop - start)
 
         return np.concatenate(list(self._run(function, rule, np.arange(batch.length + 1), task, batch.span.steps)))
 
-    def _run(self, function: Any, rule: Rule, before: np.ndarray, task: Callable, steps: int) -> Iterator[np.ndarray]:
+    def _run(self, function: Any, rule: Policy, before: np.ndarray, task: Callable, steps: int) -> Iterator[np.ndarray]:
         """`before[i]` rollouts lie before the i-th place where the work may be cut."""
         sizes: list[int] = []
-        self._pace.setdefault(function, min(steps, 100) * (3e-8 if self.model.compiles else 1e-5))
+        self._pace.setdefault(function, min(steps, 100) * (3e-8 if self.model.dynamics.compiles else 1e-5))
 
         def tasks() -> Iterator[Any]:
             start = 0
@@ -65,4 +65,4 @@ class Dispatcher:
         least, most = max(5 * latency, 0.004) / pace, max(0.25, 100 * latency, 2 * workers * latency) / pace
         size = min(max(remaining / (1.5 * workers - 0.5), least), most, _MOST)
         # Fewer rollouts than this leave a compiled loop's lanes mostly empty.
-        return max(int(size), 64 if self.model.compiles else 2)
+        return max(int(size), 64 if self.model.dynamics.compiles else 2)

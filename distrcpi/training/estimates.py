@@ -12,7 +12,7 @@ from distrcpi.allocators.session import Order, allocate
 from distrcpi.allocators.tally import of_action
 from distrcpi.core.errors import InputError
 from distrcpi.core.keys import generator
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.blocks import Blocks, Recipe
 from distrcpi.training.candidates import CANDIDATES, choices
 from distrcpi.training.dispatch import Dispatcher
@@ -81,7 +81,7 @@ class RolloutSet:
     """The states of one estimate and the source of their returns."""
 
     work: Dispatcher
-    rule: Rule
+    rule: Policy
     recipe: Recipe
     states: np.ndarray
     weight: np.ndarray | None = None
@@ -93,7 +93,7 @@ class RolloutSet:
 
     def estimate(self, allocator: Allocator, budget: float) -> QEstimates:
         model, recipe = self.work.model, self.recipe
-        require_size(len(self.states), CANDIDATES if self.subset else model.n_actions, budget)
+        require_size(len(self.states), CANDIDATES if self.subset else model.spaces.n_actions, budget)
         self._actions, allowed = self._choices(self.states)
         rng = generator(recipe.seed, "allocator", recipe.iteration)
         replaceable = self.draw is not None

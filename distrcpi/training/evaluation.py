@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.core.simulator import UNITS
 from distrcpi.models.model import Model
 from distrcpi.rollouts.episodes import Span
 
@@ -66,16 +65,16 @@ class Sample(NamedTuple):
 
 def in_unit(model: Model, sample: Sample) -> np.ndarray:
     """Each episode's score in the model's own unit."""
-    unit = UNITS[model.unit]
+    unit = model.objective.unit
     if sample.reason:
         return np.full(len(sample.episodes), sample.limit)
     return sample.episodes["steps"].copy() if unit.measure == "steps" else sample.episodes["reward"] * unit.sign + 0.0
 
 
 def unit_name(model: Model) -> str:
-    if model.average_reward and UNITS[model.unit].measure != "steps":
-        return "cost per step" if model.unit == "cost" else "reward per step"
-    return model.unit
+    if model.objective.average_reward and model.objective.unit.measure != "steps":
+        return "cost per step" if model.objective.unit.name == "cost" else "reward per step"
+    return model.objective.unit.name
 
 
 @dataclass(frozen=True)
@@ -97,15 +96,15 @@ class Evaluation(Mapping[str, Score]):
     @staticmethod
     def of(model: Model, played: dict[str, Sample]) -> "Evaluation":
         all_ended = all(sample.episodes["ended"].all() for sample in played.values())
-        is_cut = model.truncates and not model.average_reward and not all_ended
+        is_cut = model.objective.truncates and not model.objective.average_reward and not all_ended
         return Evaluation(
             unit_name(model),
-            UNITS[model.unit].higher_is_better,
+            model.objective.unit.higher_is_better,
             samples={name: in_unit(model, sample) for name, sample in played.items()},
             returns={name: Score.of(sample.episodes["reward"]) for name, sample in played.items()},
             steps={name: Score.of(sample.episodes["steps"]) for name, sample in played.items()},
             unscored={name: sample.reason for name, sample in played.items() if sample.reason},
-            cut_at=model.max_steps if is_cut else None,
+            cut_at=model.objective.max_steps if is_cut else None,
         )
 
     def __getitem__(self, name: str) -> Score:

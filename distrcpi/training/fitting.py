@@ -11,8 +11,8 @@ from distrcpi.learning.evidence import Evidence, pooled
 from distrcpi.learning.labels import TIE_WEIGHT, Examples, Labels
 from distrcpi.learning.learner import Learner
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import CallablePolicy
 from distrcpi.processes import watchdog
 from distrcpi.training.estimates import QEstimates
 from distrcpi.training.journal import REUSED, Journal, Record
@@ -22,7 +22,7 @@ _FEW = 0.7  # the share of states that tell actions apart, below which a classif
 _DEAR = 1e5  # compiled steps for a state, which take about as long as its share of four fits
 
 
-def evidence_of(settings: Settings, k: int, rule: Rule, q: QEstimates) -> Evidence:
+def evidence_of(settings: Settings, k: int, rule: Policy, q: QEstimates) -> Evidence:
     model = settings.model
     current = _actions(model, rule, q) if rule.deterministic else np.full(len(q.states), -1)
     # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.
@@ -50,7 +50,9 @@ def _only_stalls_since(journal: Journal, record: Record) -> bool:
     return last.stalls - journal.records[record.iteration - 1].stalls > last.iteration - record.iteration
 
 
-def fits(settings: Settings, history: list[Record], rule: Rule, evidence: Evidence, q: QEstimates) -> Iterator[Rule]:
+def fits(
+    settings: Settings, history: list[Record], rule: Policy, evidence: Evidence, q: QEstimates
+) -> Iterator[Policy]:
     """New rules for evaluation to choose among; none if there is nothing to learn from."""
     model, rng = settings.model, generator(settings.seed, "fit", len(history))
     if not evidence.informative.any():
@@ -73,7 +75,7 @@ def _variants(settings: Settings, history: list[Record], q: QEstimates) -> tuple
     labels, learner = settings.labels, settings.learner
     if settings.textbook:
         return [labels], [learner]
-    if not settings.model.compiles:
+    if not settings.model.dynamics.compiles:
         return [labels], learner.variants()
     dear = settings.budget is not None and q.steps > _DEAR * len(q.states)
     return labels.variants() if dear or any(record.setback for record in history) else [labels], [learner]
@@ -81,13 +83,13 @@ def _variants(settings: Settings, history: list[Record], q: QEstimates) -> tuple
 
 def _examples(settings: Settings, labels: Labels, evidence: Evidence, rng: np.random.Generator) -> Examples:
     model, examples = settings.model, labels.examples(evidence, rng, 0.0 if settings.textbook else TIE_WEIGHT)
-    if model.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
+    if model.spaces.hides_mask and not examples.regression:  # so that it learns to shun barred actions unasked
         examples = replace(examples, known=np.ones_like(examples.known))
     described = model.action_features if settings.learner.scores_pairs else None
     return replace(examples, rollouts=int(evidence.count.sum()), noise=evidence.noise(), action_features=described)
 
 
-def diagnose(model: Model, q: QEstimates, rule: Rule) -> dict[str, Any]:
+def diagnose(model: Model, q: QEstimates, rule: Policy) -> dict[str, Any]:
     """What was spent, and figures that tell label noise from classifier error."""
     seen, behind = q.count.any(axis=1), q.behind
     doubtful = (behind & (q.regret < 2 * q.regret_stderr)).any(axis=1)
@@ -102,12 +104,12 @@ def diagnose(model: Model, q: QEstimates, rule: Rule) -> dict[str, Any]:
     }
 
 
-def mean_regret(model: Model, q: QEstimates, rule: Rule) -> float:
+def mean_regret(model: Model, q: QEstimates, rule: Policy) -> float:
     """Of the rule's actions, where they were tried."""
     chosen = np.where(q.actions == _actions(model, rule, q)[:, None], q.regret, np.inf).min(axis=1)
     known = np.isfinite(chosen)
     return float(np.average(chosen[known], weights=q.tally.weight[known])) if known.any() else 0.0
 
 
-def _actions(model: Model, rule: Rule, q: QEstimates) -> np.ndarray:
-    return Policy(model, rule).indices(model.load(q.states))
+def _actions(model: Model, rule: Policy, q: QEstimates) -> np.ndarray:
+    return CallablePolicy(model, rule).decide(model.dynamics.to_rows(q.states))

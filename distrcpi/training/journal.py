@@ -16,12 +16,13 @@ import numpy as np
 
 from distrcpi.core.errors import InputError
 from distrcpi.learning.evidence import Evidence
-from distrcpi.policies.rules import Rule
-from distrcpi.policies.saved import load_rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.saved import read_policy, write_policy
 from distrcpi.storage import records
 from distrcpi.storage.estimators import trust_in
 from distrcpi.storage.files import read_json, reading, write_json, write_table
 from distrcpi.storage.manifests import misfit
+from distrcpi.storage.records import Kind
 from distrcpi.training.estimates import QEstimates
 from distrcpi.training.manifest import MANIFEST, manifest_of, read_run_manifest, require_same_run, warn_if_unresumable
 from distrcpi.training.settings import Settings
@@ -77,12 +78,12 @@ class Record:
 
 
 class Journal:
-    def __init__(self, start: Rule) -> None:
+    def __init__(self, start: Policy) -> None:
         self.records: list[Record] = []
-        self._rules: dict[int, Rule] = {0: start}
+        self._rules: dict[int, Policy] = {0: start}
         self._evidence: dict[int, Evidence] = {}
 
-    def rule(self, iteration: int) -> Rule:
+    def rule(self, iteration: int) -> Policy:
         return self._rules[iteration]
 
     def evidence(self, iteration: int) -> Evidence:
@@ -91,7 +92,7 @@ class Journal:
     def begin(self, record: Record) -> None:
         self.records.append(record)
 
-    def add(self, record: Record, rule: Rule | None, evidence: Evidence, q: QEstimates) -> None:
+    def add(self, record: Record, rule: Policy | None, evidence: Evidence, q: QEstimates) -> None:
         """`rule` is None if there was nothing to learn from."""
         self.records.append(record)
         self._evidence[record.iteration] = evidence
@@ -126,28 +127,28 @@ class RunFolder(Journal):
             write_json(path / MANIFEST, asked)
         self.records = _sound_records(path)
 
-    def rule(self, iteration: int) -> Rule:
+    def rule(self, iteration: int) -> Policy:
         if iteration not in self._rules:
-            self._rules[iteration] = load_rule(folder_of(self.path, iteration) / "policy.npz", self._trusts)
+            self._rules[iteration] = read_policy(folder_of(self.path, iteration) / "policy.npz", self._trusts)
         return self._rules[iteration]
 
     def evidence(self, iteration: int) -> Evidence:
         if iteration not in self._evidence:
-            return records.load(folder_of(self.path, iteration) / "evidence.npz", [Evidence])
+            return records.read(folder_of(self.path, iteration) / "evidence.npz", [Kind("Evidence", Evidence)])
         return self._evidence[iteration]
 
     def begin(self, record: Record) -> None:
         super().begin(record)
         self._commit(record, [])
 
-    def add(self, record: Record, rule: Rule | None, evidence: Evidence, q: QEstimates) -> None:
+    def add(self, record: Record, rule: Policy | None, evidence: Evidence, q: QEstimates) -> None:
         super().add(record, rule, evidence, q)
         folder = folder_of(self.path, record.iteration)
         folder.mkdir(parents=True, exist_ok=True)
         write_table(folder / "q.parquet", _q_table(q))
-        records.save(folder / "evidence.npz", evidence)
+        records.write(folder / "evidence.npz", evidence, [Kind("Evidence", Evidence)])
         if rule is not None:
-            records.save(folder / "policy.npz", rule)
+            write_policy(folder / "policy.npz", rule)
         self._commit(record, ["q.parquet", "evidence.npz", *(["policy.npz"] if rule else [])])
 
     def _commit(self, record: Record, files: list[str]) -> None:

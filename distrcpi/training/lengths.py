@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from distrcpi.core.simulator import UNITS
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.rollouts.episodes import Span
@@ -24,9 +23,13 @@ _EXPLOSION = 1e30  # rewards that have grown this far could overflow at the next
 
 def step_weight(model: Model) -> float:
     """How many ordinary steps one of this model's costs, where its state or its choice of action is very large."""
-    is_remembered = model.dtype.kind == "i" and model.size <= cache.MAX_SIZE
-    scans_actions = (model.masked or model.action_features is not None) and not is_remembered
-    return max(1.0, (model.size + model.n_features) / 100, model.n_actions / 500 if scans_actions else 0.0)
+    is_remembered = model.spaces.integer_states and model.spaces.state_size <= cache.MAX_SIZE
+    scans_actions = (model.spaces.masked or model.action_features is not None) and not is_remembered
+    return max(
+        1.0,
+        (model.spaces.state_size + model.spaces.n_features) / 100,
+        model.spaces.n_actions / 500 if scans_actions else 0.0,
+    )
 
 
 def discount_horizon(discount: float, forgotten: float) -> float:
@@ -38,34 +41,36 @@ def discount_horizon(discount: float, forgotten: float) -> float:
 
 def runs_until_done(model: Model) -> bool:
     """Whether nothing but the end of an episode makes its score complete."""
-    if model.average_reward or model.truncates:
+    if model.objective.average_reward or model.objective.truncates:
         return False
-    is_discounted = UNITS[model.unit].measure == "discounted"
-    return not (is_discounted and discount_horizon(model.discount, _NEGLIGIBLE_DISCOUNT) <= _LONGEST_DISCOUNTED)
+    is_discounted = model.objective.unit.measure == "discounted"
+    return not (
+        is_discounted and discount_horizon(model.objective.discount, _NEGLIGIBLE_DISCOUNT) <= _LONGEST_DISCOUNTED
+    )
 
 
 def spans_of(model: Model) -> list[Span]:
     """The lengths to choose among, from the shortest."""
-    steps = model.max_steps
-    if model.average_reward:
-        first = Span(max(model.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps)
-    elif model.truncates:
+    steps = model.objective.max_steps
+    if model.objective.average_reward:
+        first = Span(max(model.objective.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps)
+    elif model.objective.truncates:
         return [Span(0, steps)]
     elif runs_until_done(model):
         first = Span(0, steps, tail=steps * 3 // 4)
     else:
-        steps = max(int(discount_horizon(model.discount, _NEGLIGIBLE_DISCOUNT)), steps)
+        steps = max(int(discount_horizon(model.objective.discount, _NEGLIGIBLE_DISCOUNT)), steps)
         first = Span(0, steps, tail=steps // 16)
     spans = [first]
-    while len(spans) < 2 or spans[-1].steps < (_LONGEST_COMPILED if model.compiles else _LONGEST_IN_PYTHON):
+    while len(spans) < 2 or spans[-1].steps < (_LONGEST_COMPILED if model.dynamics.compiles else _LONGEST_IN_PYTHON):
         spans.append(Span(*(_GROWTH * length for length in spans[-1])))
     return spans
 
 
 def drift(model: Model, episodes: np.ndarray) -> int:
     """Whether longer episodes would raise the score (1) or lower it (-1), in the model's unit, or neither (0)."""
-    unit = UNITS[model.unit]
-    if model.average_reward:
+    unit = model.objective.unit
+    if model.objective.average_reward:
         return unit.sign * _long_run_drift(episodes)
     if episodes["ended"].all():
         return 0
@@ -114,9 +119,9 @@ def disagree(short: np.ndarray, long: np.ndarray) -> bool:
 
 def why_unscored(model: Model, span: Span, direction: int) -> str:
     steps, way = f"{span.steps:,} steps", "rising" if direction > 0 else "falling"
-    what = "cost" if model.unit == "cost" else "reward"
+    what = "cost" if model.objective.unit.name == "cost" else "reward"
     if runs_until_done(model):
         return f"some of its episodes go on past {steps}. To cut them short, set max_steps or Gymnasium's TimeLimit"
-    if not model.average_reward:
+    if not model.objective.average_reward:
         return f"its discounted {what} is still {way} after {steps}, as the {what} grows as fast as it is discounted"
     return f"its {what} per step is still {way} after {steps}. If it is only slow to settle, raise max_steps"

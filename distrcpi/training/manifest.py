@@ -6,7 +6,7 @@ from typing import Any
 
 from distrcpi.core.errors import InputError
 from distrcpi.executors.host import versions
-from distrcpi.models.model import MAX_ACTIONS, MAX_STATE_SIZE
+from distrcpi.models.spaces import MAX_ACTIONS, MAX_STATE_SIZE
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.storage.files import FORMAT, plain
 from distrcpi.storage.manifests import read_manifest, require_same_numerics
@@ -35,9 +35,13 @@ _LAYOUT = {
 
 def manifest_of(settings: Settings) -> dict[str, Any]:
     model, identities = settings.model, settings.identities()
-    names = ("n_actions", "size", "n_features", "masked", "has_features", "unit", "average_reward")
-    shape = {name: getattr(model, name) for name in names}
-    shape |= {"dtype": model.dtype.name, "numbering": numbering(model.simulator)}
+    shape = {name: getattr(model.spaces, name) for name in ("n_actions", "n_features", "masked", "has_features")}
+    shape |= {
+        "size": model.spaces.state_size,
+        "unit": model.objective.unit.name,
+        "average_reward": model.objective.average_reward,
+    }
+    shape |= {"dtype": model.spaces.dtype.name, "numbering": numbering(model.simulator)}
     manifest = {
         "format": FORMAT,
         "settings": settings.shown() | {"code": {part: identity.digest for part, identity in identities.items()}},

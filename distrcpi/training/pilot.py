@@ -11,7 +11,7 @@ import numpy as np
 
 from distrcpi.core.keys import generator
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.rollouts.blocks import Blocks, Recipe
 from distrcpi.training.arena import Count
 from distrcpi.training.candidates import choices, columns_of, has_many_actions
@@ -30,27 +30,33 @@ class Scale(NamedTuple):
 
 
 def scale_of(model: Model) -> Scale:
-    if not model.compiles:
+    if not model.dynamics.compiles:
         return Scale(4e4, 1000, 16, 8)
     # Integer states repeat, so their rollouts merge and their decisions are cached.
-    return Scale(4e7, 2000, 128, 32) if model.dtype.kind == "i" else Scale(4e6, 1000, 128, 32)
+    return Scale(4e7, 2000, 128, 32) if model.spaces.integer_states else Scale(4e6, 1000, 128, 32)
 
 
 def longest_horizon(model: Model, forgotten: float = 0.01) -> int:
     """The steps after which the discount has fallen to `forgotten`, within limits."""
-    if model.discount in (0, 1):
-        return model.max_steps if model.discount else 1
-    return int(np.clip(discount_horizon(model.discount, forgotten), 2 * _SHORTEST, max(10 * model.max_steps, 1000)))
+    if model.objective.discount in (0, 1):
+        return model.objective.max_steps if model.objective.discount else 1
+    return int(
+        np.clip(
+            discount_horizon(model.objective.discount, forgotten),
+            2 * _SHORTEST,
+            max(10 * model.objective.max_steps, 1000),
+        )
+    )
 
 
 def episodic_horizon(model: Model, stalls: int) -> int:
     """Where steps are dear, rollouts look 1/(1 − γ) ahead at first, and twice as far after each stall."""
-    return longest_horizon(model, 0.01 if model.compiles else max(0.37**2**stalls, 0.01))
+    return longest_horizon(model, 0.01 if model.dynamics.compiles else max(0.37**2**stalls, 0.01))
 
 
 def episodes_for(model: Model, share: float, least: int = 20) -> Count:
     """As many as this share of an iteration's steps pays for."""
-    weight = step_weight(model) if model.compiles else 1.0
+    weight = step_weight(model) if model.dynamics.compiles else 1.0
     return Count(least, 20_000, share * scale_of(model).steps / weight)
 
 
@@ -61,14 +67,14 @@ def default_episodes(model: Model) -> Count:
 def default_states(model: Model, steps: float, length: float) -> int:
     """Where steps are dear, they do most good as single rollouts in many states."""
     most, each = scale_of(model).states, columns_of(model) * min(length, episodic_horizon(model, 0))
-    return most if model.compiles else int(np.clip(steps / each, 100, most))
+    return most if model.dynamics.compiles else int(np.clip(steps / each, 100, most))
 
 
 def default_budget(model: Model, affordable: float) -> float:
-    return float(np.clip(round(affordable), 2 if model.compiles else 1, 20_000))
+    return float(np.clip(round(affordable), 2 if model.dynamics.compiles else 1, 20_000))
 
 
-def sufficient_horizon(work: Dispatcher, rule: Rule, recipe: Recipe, states: np.ndarray) -> int:
+def sufficient_horizon(work: Dispatcher, rule: Policy, recipe: Recipe, states: np.ndarray) -> int:
     """For a task that never ends: the horizon whose last two doublings changed nothing that can be measured.
 
     It compares two actions in a few states, at horizons that double from a quarter of the recipe's.

@@ -9,11 +9,11 @@ from distrcpi.allocators import as_allocator
 from distrcpi.core.arguments import flag, real, whole
 from distrcpi.core.errors import InputError
 from distrcpi.core.keys import key_of
+from distrcpi.core.objective import MAX_STEPS
 from distrcpi.executors import open_executor
 from distrcpi.executors.base import InProcess
-from distrcpi.models.model import MAX_STEPS
-from distrcpi.policies.policy import as_rule
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.loading import as_policy
 from distrcpi.rollouts.blocks import Recipe
 from distrcpi.rollouts.trial import Trial
 from distrcpi.simulators.loading import as_model
@@ -52,11 +52,11 @@ def estimate_q(
     or else for twenty times the mean length of the policy's episodes.
     """
     model = as_model(simulator, discount)
-    rule, allocator, budget = as_rule(policy, model), as_allocator(allocator), real("budget", budget, 0, above=True)
+    rule, allocator, budget = as_policy(policy, model), as_allocator(allocator), real("budget", budget, 0, above=True)
     horizon = None if horizon is None else whole("horizon", horizon, 1, MAX_STEPS)
     seed, paired = whole("seed", seed, 0), flag("paired", paired)
     drawn = isinstance(states, int | np.integer)
-    if not drawn and not len(states := model.as_states(states)):
+    if not drawn and not len(states := model.codec.states(states)):
         raise InputError("There are no states to estimate.")
     with open_executor(workers, ray, timeout) as executor:
         if drawn:
@@ -66,31 +66,35 @@ def estimate_q(
             model = vetted(model, executor, [rule], trial)
         work = Dispatcher(model, executor)
         states = draw_states(work, rule, states, seed, spread=True) if drawn else states
-        recipe = Recipe(seed, 0, horizon or _whole_horizon(work, rule), model.discount, paired)
+        recipe = Recipe(seed, 0, horizon or _whole_horizon(work, rule), model.objective.discount, paired)
         return RolloutSet(work, rule, recipe, states).estimate(allocator, budget)
 
 
-def _whole_horizon(work: Dispatcher, rule: Rule) -> int:
+def _whole_horizon(work: Dispatcher, rule: Policy) -> int:
     """One that cuts nothing off a Q value, unless the user's `max_steps` does."""
-    model, horizon = work.model, discount_horizon(work.model.discount, 1e-6)
+    model, horizon = work.model, discount_horizon(work.model.objective.discount, 1e-6)
     if horizon <= MAX_STEPS:
         return int(horizon)
-    if model.truncates or model.average_reward:
-        return model.max_steps
+    if model.objective.truncates or model.objective.average_reward:
+        return model.objective.max_steps
     (sample,) = Arena(work, key_of("horizon")).samples([rule], Count.exactly(100))
     if sample.reason:
         raise InputError(f"The policy has no finite Q values: {sample.reason}, or pass a horizon.")
-    return sample.span.steps if not sample.episodes["ended"].all() else max(model.max_steps, int(20 * sample.length))
+    return (
+        sample.span.steps
+        if not sample.episodes["ended"].all()
+        else max(model.objective.max_steps, int(20 * sample.length))
+    )
 
 
 def sample_states(simulator: Any, n: int, policy: Any = None, *, seed: int = 0) -> np.ndarray:
     """n states that `policy` visits. Without one: from `sample_state` if defined, else the starting policy's visits."""
     model = as_model(simulator)
-    rule, executor = as_rule(policy, model), InProcess()
+    rule, executor = as_policy(policy, model), InProcess()
     return draw_states(Dispatcher(vetted(model, executor, [rule]), executor), rule, n, seed, spread=policy is None)
 
 
-def draw_states(work: Dispatcher, rule: Rule, n: Any, seed: int, *, spread: bool) -> np.ndarray:
+def draw_states(work: Dispatcher, rule: Policy, n: Any, seed: int, *, spread: bool) -> np.ndarray:
     n, key = whole("The number of states", n, 1, MAX_STATES), key_of(whole("seed", seed, 0), "sample")
     return rollout_states(work, rule, n, key, None, spread=spread)
 
@@ -111,7 +115,7 @@ def evaluate(
     named = policies if isinstance(policies, Mapping) else {"policy": policies}
     if not named:
         raise InputError("There are no policies to evaluate.")
-    rules = {name: as_rule(policy, model) for name, policy in named.items()}
+    rules = {name: as_policy(policy, model) for name, policy in named.items()}
     count = None if episodes is None else Count.exactly(whole("episodes", episodes, 2, MAX_EPISODES))
     key = key_of(whole("seed", seed, 0), "evaluate")
     with open_executor(workers, ray, timeout) as executor:

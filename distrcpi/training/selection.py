@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from distrcpi.core.keys import key_of
-from distrcpi.core.simulator import UNITS
-from distrcpi.policies.rules import Rule
+from distrcpi.policies.base import Policy
 from distrcpi.training import pilot
 from distrcpi.training.arena import CLEAR, Arena, Count
 from distrcpi.training.dispatch import Dispatcher
@@ -26,24 +25,24 @@ class Judge:
         self.arena = Arena(work, key_of(settings.seed, "selection"))
         self.count = pilot.episodes_for(settings.model, 1 / 20)
 
-    def score(self, k: int, rule: Rule) -> Record:
+    def score(self, k: int, rule: Policy) -> Record:
         (sample,) = self.arena.samples([rule], self.count)
         score = Score.of(in_unit(self.settings.model, sample))
         played = self.arena.play(rule, self.count.least) if sample.reason else sample.episodes
         return Record(k, score.mean, score.low, score.high, float(played["steps"].mean()), len(played))
 
-    def screen(self, rules: Iterator[Rule], steps: int) -> Rule | None:
+    def screen(self, rules: Iterator[Policy], steps: int) -> Policy | None:
         """The best of several, by halving, on episodes of their own so that its later score is fair."""
         model, field, history = self.settings.model, list(rules), self.journal.records
         heats = Arena(self.work, key_of(self.settings.seed, "screening", len(history)))
         count = max(2, round(max(_HEAT_STEPS, _HEAT_SHARE * steps) / history[-1].episode_steps))
         while len(field) > 1:
             means = [in_unit(model, sample).mean() for sample in heats.samples(field, Count.exactly(count), 0)]
-            order = np.argsort(np.multiply(means, -UNITS[model.unit].sign), kind="stable")
+            order = np.argsort(np.multiply(means, -model.objective.unit.sign), kind="stable")
             field, count = [field[i] for i in sorted(order[: len(field) // 2])], 2 * count
         return field[0] if field else None
 
-    def judge(self, k: int, candidate: Rule | None, q: QEstimates, promising: bool) -> Record:
+    def judge(self, k: int, candidate: Policy | None, q: QEstimates, promising: bool) -> Record:
         """The record of a candidate fitted to `q`.
 
         It is `promising` if the Q estimates say that it is far better. Then it is no stall that episodes cannot tell it
@@ -60,7 +59,7 @@ class Judge:
         gain, episodes = self.arena.contest(candidate, self.journal.rule(last.best), self.count, allowance)
         wins = gain.mean >= 0 if last.best else gain.mean > CLEAR * _error(gain)  # noise must not unseat the start
         progress, is_progress, fallback = gain, wins, last.best
-        if gain.mean == -math.inf and not self.settings.model.average_reward:
+        if gain.mean == -math.inf and not self.settings.model.objective.average_reward:
             # Its episodes do not all end, yet it may be on the way to the best policy. Short episodes can show that.
             progress = self.arena.contest(candidate, self.journal.rule(last.current), self.count, allowance, 0)[0]
             is_progress, fallback = True, last.current

@@ -11,14 +11,17 @@ from distrcpi.allocators import Allocator, as_allocator
 from distrcpi.allocators.auto import Auto
 from distrcpi.core.arguments import flag, one_of, real, whole
 from distrcpi.core.errors import InputError
+from distrcpi.core.objective import MAX_STEPS
 from distrcpi.core.simulator import defines
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
 from distrcpi.learning.learner import Learner
 from distrcpi.learning.table import TableLearner
-from distrcpi.models.model import MAX_STEPS, Model
-from distrcpi.policies.policy import as_rule
-from distrcpi.policies.rules import FunctionRule, RandomRule, Rule
+from distrcpi.models.model import Model
+from distrcpi.policies.base import Policy
+from distrcpi.policies.functions import BaselinePolicy
+from distrcpi.policies.loading import as_policy
+from distrcpi.policies.random_actions import RandomPolicy
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.storage.files import NUMERICS
@@ -35,7 +38,7 @@ class Settings:
     """`states`, `budget`, `horizon` and `iterations` are None where the run is to choose them."""
 
     model: Model
-    start: Rule
+    start: Policy
     allocator: Allocator
     labels: Labels
     learner: Learner
@@ -51,9 +54,9 @@ class Settings:
 
     @property
     def start_name(self) -> str:
-        if isinstance(self.start, RandomRule):
+        if isinstance(self.start, RandomPolicy):
             return "random"
-        return "baseline" if isinstance(self.start, FunctionRule) and self.start.function is None else "given"
+        return "baseline" if isinstance(self.start, BaselinePolicy) else "given"
 
     @property
     def budget_is_ceiling(self) -> bool:
@@ -65,7 +68,7 @@ class Settings:
         simulator = describe(self.model.simulator)
         scalars = ("states", "sampling", "budget", "budget_is_ceiling", "horizon", "paired", "textbook", "seed")
         return (
-            {"simulator": simulator["name"], "policy": self.start_name, "discount": self.model.discount}
+            {"simulator": simulator["name"], "policy": self.start_name, "discount": self.model.objective.discount}
             | {f"set.{name}": value for name, value in simulator["parameters"].items()}
             | {name: title_of(getattr(self, name)) for name in ("allocator", "labels", "learner")}
             | {name: getattr(self, name) for name in scalars}
@@ -112,12 +115,12 @@ def resolve_settings(model: Model, **given: Any) -> Settings:
     labels = chosen.get("labels") or as_labels(_default_labels(regresses, textbook))
     if regresses not in (None, labels.regression):
         raise InputError('labels="regression" needs a regressor as the learner, and the other labels a classifier.')
-    listed = model.as_states(states) if np.ndim(states) else None  # type: ignore[arg-type]
+    listed = model.codec.states(states) if np.ndim(states) else None  # type: ignore[arg-type]
     count = states if listed is None else CHECKS["states"](len(listed))
     require_size(count or 1, columns_of(model), chosen.get("budget", 1))
     return Settings(
         model=model,
-        start=as_rule(chosen.get("policy"), model),
+        start=as_policy(chosen.get("policy"), model),
         allocator=chosen.get("allocator") or as_allocator("auto"),
         labels=labels,
         learner=learner,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from distrcpi.core.simulator import defines
-from distrcpi.policies.rules import RandomRule, Rule
+from distrcpi.policies.base import Policy
+from distrcpi.policies.random_actions import ExploringPolicy
 from distrcpi.rollouts.episodes import Episodes, Span, visit
 from distrcpi.training.arena import Arena
 from distrcpi.training.dispatch import Dispatcher
@@ -11,22 +12,26 @@ from distrcpi.training.dispatch import Dispatcher
 _EXPLORATION = {False: 0.2, True: 0.5}
 
 
-def rollout_states(work: Dispatcher, rule: Rule, n: int, key: int, length: float | None, *, spread: bool) -> np.ndarray:
+def rollout_states(
+    work: Dispatcher, rule: Policy, n: int, key: int, length: float | None, *, spread: bool
+) -> np.ndarray:
     """From `sample_state` if `spread` and there is one. Else the rule's visits, one for every eight steps or so.
 
     `length` is that of the rule's episodes, if it is known.
     """
     if spread and defines(work.model.simulator, "sample_state"):
-        return work.model.draw(key, 0, n, spread=True)
+        return work.model.dynamics.sampled_states(key, 0, n)
     length = length or float(Arena(work, key).play(rule, 8)["steps"].mean())
     visits = int(np.clip(min(length / 8, n / 32), 1, 32))
-    span = Span(work.model.warm_up, work.model.max_steps)
-    return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.discount, span, visits))[:n]
+    span = Span(work.model.objective.warm_up, work.model.objective.max_steps)
+    return work.episodes(visit, rule, Episodes(key, 0, -(-n // visits), work.model.objective.discount, span, visits))[
+        :n
+    ]
 
 
-def exploring(rule: Rule, episodes_end: bool) -> Rule:
+def exploring(rule: Policy, episodes_end: bool) -> Policy:
     """With some actions at random. More where episodes end, since a good policy keeps away from what it must learn."""
-    return RandomRule(rule, _EXPLORATION[episodes_end]) if rule.deterministic else rule
+    return ExploringPolicy(rule, _EXPLORATION[episodes_end]) if rule.deterministic else rule
 
 
 def distinct(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,10 +14,11 @@ import numpy as np
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy, as_rule
-from distrcpi.policies.saved import load_rule
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.loading import as_policy
+from distrcpi.policies.saved import read_policy
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
-from distrcpi.simulators.loading import as_model, is_built_in, load_simulator, resolve_class, table_of
+from distrcpi.simulators.loading import as_model, is_built_in, is_table, load_simulator, resolve_class
 from distrcpi.storage.files import plain
 from distrcpi.training.journal import RESULT, folder_of, read_records
 from distrcpi.training.manifest import identity_in, read_run_manifest
@@ -69,8 +70,9 @@ class StoredRun:
 
     def _rebuilt(self, source: Any, parameters: dict[str, Any]) -> Any:
         """A default that has been edited since is set back, or refused if the run does not store its value."""
-        built, stored = load_simulator(source, parameters), self.about["parameters"]
-        if self.about.get("average_reward") and table_of(built) is built:
+        built: Any = load_simulator(source, parameters)
+        stored = self.about["parameters"]
+        if self.about.get("average_reward") and is_table(built):
             return replace(built, average_reward=True)
         defaults = {name: x for name, x in describe(built)["parameters"].items() if name in stored.keys() - parameters}
         edited = {name for name, value in defaults.items() if plain(value) != stored[name]}
@@ -90,27 +92,31 @@ class StoredRun:
             )
         return load_simulator(source, parameters | {name: stored[name] for name in edited}) if edited else built
 
-    def policy(self, simulator: Any = None, start: Any = None, trusted: Collection[str] = ()) -> Policy:
+    def policy(self, simulator: Any = None, start: Any = None, trusted: Collection[str] = ()) -> CallablePolicy:
         if len(self.records) == 1 and not (self.path / RESULT).exists():
             raise self._no_policy()
         best, marker = self.records[-1].best, self.settings["policy"]
         if simulator is None and not self._needs_simulator(marker if best == 0 else ""):
-            model = Model(_Shape(self.about["n_actions"], self.about["size"], self.about["dtype"]))
+            model = Model.of(_Shape(self.about["n_actions"], self.about["size"], self.about["dtype"]))
         else:
             model = as_model(self.simulator(simulator))
             self._compare(model)
         if best:
-            return Policy(model, load_rule(folder_of(self.path, best) / "policy.npz", trusted.__contains__))
+            return CallablePolicy(model, read_policy(folder_of(self.path, best) / "policy.npz", trusted.__contains__))
         if marker == "given" and start is None:
             raise InputError(f"Nothing beat the policy that {self.path} started from. Pass that one as policy=.")
-        return Policy(model, as_rule(start if marker == "given" else marker, model))
+        return CallablePolicy(model, as_policy(start if marker == "given" else marker, model))
 
     def _compare(self, model: Model) -> None:
         """A policy may be tried on a changed model, but only on one whose states and actions it knows."""
         about, described = self.about, describe(model.simulator)
         if described["built_in"]:
             self._require_same_built_in(described["name"])
-        if (model.n_actions, model.size, model.dtype.name) != (about["n_actions"], about["size"], about["dtype"]):
+        if (model.spaces.n_actions, model.spaces.state_size, model.spaces.dtype.name) != (
+            about["n_actions"],
+            about["size"],
+            about["dtype"],
+        ):
             raise InputError(f"{self.path} was trained on other actions or states than {model.name} has.")
         if about.get("numbering") not in (None, numbering(model.simulator)):
             raise InputError(f"{self.path} was trained on a table with other states or actions, or in another order.")
@@ -151,7 +157,7 @@ class _Shape(Simulator):
 
 def load_policy(
     run_dir: str | os.PathLike, simulator: Any = None, *, policy: Any = None, trusted: Collection[str] = ()
-) -> Policy:
+) -> CallablePolicy:
     """The best policy of a run. No code is run from the folder.
 
     Pass your own `simulator` if it has `features`, `allowed`, or a `baseline` that won; the starting

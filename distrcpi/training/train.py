@@ -10,7 +10,7 @@ from typing import Any
 
 from distrcpi.executors import open_executor
 from distrcpi.executors.base import Executor
-from distrcpi.policies.policy import Policy
+from distrcpi.policies.calling import CallablePolicy
 from distrcpi.simulators.loading import as_model
 from distrcpi.storage.files import holding
 from distrcpi.training.arena import Count
@@ -29,7 +29,7 @@ _COARSE = 5e-3  # a relative error of the last gain that may hide a real one
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    policy: Policy
+    policy: CallablePolicy
     """The best policy found: the starting one, unless another beat it."""
     evaluation: Evaluation
     """"policy" against "start", on fresh paired episodes."""
@@ -131,7 +131,7 @@ def run(
 ) -> Result:
     trainer = Trainer(settings, Dispatcher(settings.model, executor), journal, listener or Listener())
     records = trainer.run()
-    policy = Policy(settings.model, journal.rule(records[-1].best))
+    policy = CallablePolicy(settings.model, journal.rule(records[-1].best))
     result = Result(policy, trainer.judge.final(records, episodes), records, settings.start_name)
     journal.finish(result.summary())
     return result

@@ -12,7 +12,7 @@ from benchmarks.timing import timed
 import distrcpi
 from distrcpi.allocators import ALLOCATORS
 from distrcpi.executors import open_executor
-from distrcpi.policies.rules import FunctionRule
+from distrcpi.policies.functions import FunctionPolicy
 from distrcpi.rollouts.blocks import Recipe
 from distrcpi.simulators.loading import as_model
 from distrcpi.training.dispatch import Dispatcher
@@ -50,7 +50,7 @@ def compare_times(states: np.ndarray) -> None:
         print("independent" if not paired else "paired", "on Ray" if ray else "in-process")
         with open_executor(1, ray) as executor:
             work, recipe = Dispatcher(as_model(CAR), executor), Recipe(0, 0, 300, CAR.discount, paired)
-            rollouts, uniform = RolloutSet(work, FunctionRule(thrust_along_v), recipe, states), 0.0
+            rollouts, uniform = RolloutSet(work, FunctionPolicy(thrust_along_v), recipe, states), 0.0
             for name in NAMES:
                 allocator = distrcpi.allocators.as_allocator(name)
                 rollouts.estimate(allocator, 2.5)

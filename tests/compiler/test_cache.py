@@ -37,8 +37,8 @@ EDITS = {
 
 def stepped(simulator):
     """The reward that the library's stepper gives, with no trial to notice that it is stale."""
-    model = Model(simulator)
-    model.stepper(lanes := model.lanes(8)).run(1)
+    model = Model.of(simulator)
+    model.dynamics.stepper(lanes := model.spaces.lanes(8)).run(1)
     return lanes.reward[0]
 
 
@@ -51,7 +51,7 @@ def test_an_edit_gives_new_machine_code(edit, tmp_path):
         (tmp_path / "model.py").write_text(text)
         simulator = load(f"{tmp_path}/model.py:Priced")()
         assert stepped(simulator) == price
-        assert Model(simulator).compiles == (edit != "vectorize")
+        assert Model.of(simulator).dynamics.compiles == (edit != "vectorize")
 
 
 TABLE = np.array([1.0])
@@ -83,8 +83,8 @@ import numpy as np, distrcpi
 from distrcpi.models.model import Model
 from distrcpi.tabular.threads import _row_sums
 
-model = Model(distrcpi.simulators.MountainCar())
-stepper = model.stepper(lanes := model.lanes(8))
+model = Model.of(distrcpi.simulators.MountainCar())
+stepper = model.dynamics.stepper(lanes := model.spaces.lanes(8))
 stepper.run(1)
 _row_sums(0, 1, np.array([0, 2]), np.ones(2), sums := np.zeros(1))
 print(stepper.compiled, lanes.states[:, 0], sums)

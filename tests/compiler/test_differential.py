@@ -18,8 +18,8 @@ from distrcpi.core.rng import Rng
 from distrcpi.models.calls import editable
 from distrcpi.models.lanes import WIDTH
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy
-from distrcpi.policies.rules import FunctionRule
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.functions import BaselinePolicy
 from tests.compiler.random_models import STEPS, random_model
 
 FIRST, COUNT = int(os.environ.get("FIRST_MODEL", 0)), int(os.environ.get("RANDOM_MODELS", 24))
@@ -52,14 +52,14 @@ def python_step(simulator, state, action, key):
 def python_walks(simulator, model):
     """Steps of whole episodes. After an error, the episode goes on from the state before."""
     rng = np.random.default_rng(0)
-    for state in model.draw(0, 0, 6):
+    for state in model.dynamics.start_states(0, 0, 6):
         for t in range(STEPS):
             state[0] = t
             action, key = int(rng.integers(3)), int(rng.integers(2**63))
             after = outcome(python_step, simulator, state, action, key)
             yield state.copy(), action, key, after
             if after is not ERROR and np.abs(after[:-2]).max() < 1e12:
-                state = after[:-2].astype(model.dtype)
+                state = after[:-2].astype(model.spaces.dtype)
 
 
 def other_function(simulator, model):
@@ -69,12 +69,12 @@ def other_function(simulator, model):
         features = simulator.features(state)
         return features if all(map(math.isfinite, features)) and features.dtype.kind != "c" else 1 / 0
 
-    if model.has_features:
+    if model.spaces.has_features:
         return (lambda state: model.features(state[None])[0]), finite_features
-    if model.masked:
+    if model.spaces.masked:
         return (lambda state: model.allowed(state[None])[0]), lambda s: [simulator.allowed(s, a) for a in range(3)]
     if hasattr(simulator, "baseline"):
-        return Policy(model, FunctionRule()), simulator.baseline
+        return CallablePolicy(model, BaselinePolicy()), simulator.baseline
     return None
 
 
@@ -82,16 +82,16 @@ def other_function(simulator, model):
 def test_compiled_code_gives_pythons_answer_or_an_error_where_it_does(seed, record_property):
     simulator, source = random_model(seed)
     try:
-        model = Model(simulator)
+        model = Model.of(simulator)
     except distrcpi.SimulatorError:  # its features fail on a start state
         simulator.features = None
-        model = Model(simulator)
-    lanes = model.lanes(WIDTH)
-    stepper, walks = model.stepper(lanes), list(python_walks(simulator, model))
+        model = Model.of(simulator)
+    lanes = model.spaces.lanes(WIDTH)
+    stepper, walks = model.dynamics.stepper(lanes), list(python_walks(simulator, model))
     record_property("obstacle", stepper.obstacle)
 
     def library_steps(steps):
-        states, lanes.action[: len(steps)], lanes.noise[: len(steps)], _ = zip(*steps, strict=True)
+        states, lanes.action[: len(steps)], lanes.key[: len(steps)], _ = zip(*steps, strict=True)
         lanes.states[:, : len(steps)] = np.array(states).T
         stepper.run(len(steps))
         return np.vstack([lanes.states, lanes.reward, lanes.done]).T[: len(steps)]

@@ -14,8 +14,8 @@ import pytest
 import distrcpi
 from distrcpi.compiler.fidelity import passes
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import Policy
-from distrcpi.policies.scored import ScoredRule
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.greedy import GreedyPolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
@@ -173,7 +173,7 @@ def write_to_global(s, numbers):
 
 @pytest.mark.parametrize("construct", [write_to_field, write_to_global, lambda s, numbers: np.random.randint(2)])
 def test_what_is_kept_or_drawn_outside_the_state_does_not_compile_and_is_not_solved(construct):
-    assert not Model(Rare(construct)).compiles
+    assert not Model.of(Rare(construct)).dynamics.compiles
     with pytest.raises(distrcpi.SimulatorError, match="all randomness from rng"):
         distrcpi.solve(Rare(construct))
 
@@ -210,9 +210,9 @@ class LateFeatures(Counter):
 
 
 def test_every_function_of_the_users_gives_pythons_answer():
-    late, always_0 = np.array([[1600]]), ScoredRule.constant(0, 1)
-    assert Policy(Model(LateMask()), always_0)(late[0]) == 1
-    assert Model(LateFeatures()).features(late) == 1
+    late, always_0 = np.array([[1600]]), GreedyPolicy.constant(0, 1)
+    assert CallablePolicy(Model.of(LateMask()), always_0)(late[0]) == 1
+    assert Model.of(LateFeatures()).features(late) == 1
     for simulator, policy in ((LateBaseline(), "baseline"), (LateMask(), "random")):
         assert distrcpi.evaluate(simulator, policy, episodes=2, workers=1)["policy"].mean == 500
     function = LateBaseline().baseline
@@ -225,7 +225,7 @@ class Halves(Counter):
         return 0.0, False
 
 
-class Foreign(Counter):
+class Unlowered(Counter):
     def step(self, state, action, rng):
         state[0] = np.random.randint(5)
         return state[0], False
@@ -243,7 +243,7 @@ ENTRY_POINTS = {
 
 @pytest.mark.parametrize("name", ENTRY_POINTS)
 def test_no_entry_point_swallows_a_fault(name):
-    for model, cause in ((Halves(), "does not fit an integer state"), (Foreign(), "all randomness from rng")):
+    for model, cause in ((Halves(), "does not fit an integer state"), (Unlowered(), "all randomness from rng")):
         with pytest.raises(distrcpi.SimulatorError, match=cause):
             ENTRY_POINTS[name](model)
 
@@ -336,9 +336,9 @@ class Allocates(distrcpi.Simulator):
     def power(self, numbers): return float(2 ** -int((numbers + 1)[0]))
     def step(self, state, action, rng): return self.power(state * 2) + state.copy()[0], False
 
-model = Model(Allocates())
-lanes = model.lanes(320)
-stepper = model.stepper(lanes)
+model = Model.of(Allocates())
+lanes = model.spaces.lanes(320)
+stepper = model.dynamics.stepper(lanes)
 stepper.run(320)
 made, freed = rtsys.get_allocation_stats()[:2]
 print(stepper.compiled, lanes.reward[0], made > 0, made - freed)

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from distrcpi.compiler import routine
 from distrcpi.models.lanes import WIDTH
 from distrcpi.models.model import Model
-from distrcpi.policies.policy import as_rule
+from distrcpi.policies.loading import as_policy
 from distrcpi.simulators import InvertedPendulum, LostSales, MountainCar
 
 DOUBLES = r"<\d+ x double>"
@@ -33,9 +33,9 @@ def compiled(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("simulator", [MountainCar(), InvertedPendulum(), LostSales(demand="geometric")], ids=repr)
 def test_a_step_is_vectorised_with_its_guards(simulator, compiled):
-    model = Model(simulator)
-    model.stepper(model.lanes(WIDTH))
-    assert re.search(rf"call {DOUBLES} @llvm\.fma", compiled("Advance"))  # of the sine, or the logarithm in a draw
+    model = Model.of(simulator)
+    model.dynamics.stepper(model.spaces.lanes(WIDTH))
+    assert re.search(rf"call {DOUBLES} @llvm\.fma", compiled("Step"))  # of the sine, or the logarithm in a draw
 
 
 KERNELS = {
@@ -52,6 +52,6 @@ KERNELS = {
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_policy_kernel_is_vectorised(kernel, compiled):
     classifier, loops = KERNELS[kernel]
-    features, model = np.random.default_rng(0).normal(size=(60, 2)), Model(MountainCar())
-    as_rule(classifier.fit(features, np.arange(60) % 3), model).bind(model, model.lanes(WIDTH))
+    features, model = np.random.default_rng(0).normal(size=(60, 2)), Model.of(MountainCar())
+    as_policy(classifier.fit(features, np.arange(60) % 3), model).bind(model, model.spaces.lanes(WIDTH))
     assert [loop for loop in loops if not re.search(loop, compiled(kernel))] == []

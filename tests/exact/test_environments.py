@@ -9,7 +9,6 @@ from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 
 import distrcpi
 from distrcpi import InputError, TabularMDP, solve
-from distrcpi.simulators.gym.models import ToyTextModel
 from distrcpi.simulators.loading import as_model
 
 
@@ -82,7 +81,7 @@ def test_a_method_replaced_on_the_object_is_refused(layer):
 
 
 def test_a_method_replaced_on_the_class_is_followed(monkeypatch):
-    assert isinstance(as_model("gym:FrozenLake-v1"), ToyTextModel)
+    assert as_model("gym:FrozenLake-v1").dynamics.compiles
     step = FrozenLakeEnv.step
     paying = functools.wraps(step)(lambda self, action: (step(self, action)[0], 5.0, True, False, {}))
     monkeypatch.setattr(FrozenLakeEnv, "step", paying)

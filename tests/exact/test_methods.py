@@ -11,6 +11,7 @@ from scipy import sparse, stats
 
 import distrcpi
 from distrcpi import InputError, TabularMDP, solve
+from distrcpi.compiler import Routine
 from distrcpi.exact import as_mdp, evaluate_policy, optimality_gap
 from distrcpi.exact.methods import METHODS
 from tests.models import Queue
@@ -142,7 +143,7 @@ class Draws(distrcpi.Simulator):
 @pytest.mark.parametrize("plain", [False, True])
 def test_enumeration_gives_each_law(plain, monkeypatch):
     if plain:
-        monkeypatch.setattr("distrcpi.models.model.Model.plain", True)
+        monkeypatch.setattr("distrcpi.models.dynamics.try_bind", Routine)
     mdp = as_mdp(Draws())
     k = mdp.states[:, 0]
     laws = [

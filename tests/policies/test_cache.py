@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from distrcpi.compiler import Routine
 from distrcpi.models.lanes import Lanes
 from distrcpi.policies import cache
 
@@ -16,7 +17,7 @@ class Decider:
 
     def bind(self, unseen):
         self.unseen = unseen
-        return cache.bind(self, plain=True)
+        return Routine(self)
 
     def run(self, n):
         self.asked += n

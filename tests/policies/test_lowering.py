@@ -22,10 +22,11 @@ from sklearn.tree import DecisionTreeClassifier
 import distrcpi
 from distrcpi.models.model import Model
 from distrcpi.policies import lowering
-from distrcpi.policies.fitted import checked_scorer, trained_rule
-from distrcpi.policies.foreign import Foreign
-from distrcpi.policies.network import Network
-from distrcpi.policies.policy import Policy, as_rule
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.fitted import checked_predictor, policy_of_trained
+from distrcpi.policies.loading import as_policy
+from distrcpi.policies.predictors.network import Network
+from distrcpi.policies.predictors.wrappers import Unlowered
 from distrcpi.simulators import MountainCar
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -53,8 +54,8 @@ def test_the_policy_answers_as_the_estimator_does(estimator, classes):
     states, unseen = np.split(distrcpi.sample_states(CAR, 3000), [800])
     labels = np.array(classes)[(2 * states[:, 0] + 30 * states[:, 1] + 9).astype(int) % len(classes)]
     fitted = make_pipeline(RobustScaler(), MinMaxScaler(), StandardScaler(), estimator).fit(states, labels)
-    policy = Policy(Model(CAR), as_rule(fitted, Model(CAR)))
-    assert isinstance(policy.rule.scorer, Foreign) == (estimator in FOREIGN)
+    policy = CallablePolicy(Model.of(CAR), as_policy(fitted, Model.of(CAR)))
+    assert isinstance(policy.inner.predictor, Unlowered) == (estimator in FOREIGN)
     answers = policy.predict(unseen)
     assert (answers != fitted.predict(unseen)).sum() <= 1
     assert [policy(state) for state in unseen[:70]] == answers[:70].tolist()
@@ -77,22 +78,22 @@ def test_a_linear_model_with_no_scaler_keeps_its_precision_and_its_kernel(estima
     states, labels = far_from_zero(mean)
     fitted = estimator.fit(states, labels)
     assert (fitted.predict(states) == labels).mean() > 0.9
-    for rule in (as_rule(fitted, Model(CAR)), trained_rule(fitted, states)):
-        assert not isinstance(rule.scorer, Foreign)
-        assert (Policy(Model(CAR), rule).predict(states) != fitted.predict(states)).sum() <= 1
+    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert not isinstance(rule.predictor, Unlowered)
+        assert (CallablePolicy(Model.of(CAR), rule).predict(states) != fitted.predict(states)).sum() <= 1
 
 
 def test_a_regressor_with_no_scaler_keeps_its_kernel():
     states, _ = far_from_zero(1e6)
-    assert isinstance(checked_scorer(LinearRegression().fit(states, states @ [1, -2] + 1e6), states), Network)
+    assert isinstance(checked_predictor(LinearRegression().fit(states, states @ [1, -2] + 1e6), states), Network)
 
 
 @pytest.mark.parametrize("middle", [PolynomialFeatures(), PCA(1)], ids=type)
 def test_a_step_that_changes_the_number_of_features_after_a_scaler(middle):
     states, labels = far_from_zero(0)
     fitted = make_pipeline(StandardScaler(), middle, LogisticRegression()).fit(states, labels)
-    for rule in (as_rule(fitted, Model(CAR)), trained_rule(fitted, states)):
-        assert (Policy(Model(CAR), rule).predict(states) == fitted.predict(states)).all()
+    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert (CallablePolicy(Model.of(CAR), rule).predict(states) == fitted.predict(states)).all()
 
 
 def test_a_lowering_that_disagrees_with_predict_is_not_used(monkeypatch):
@@ -103,16 +104,16 @@ def test_a_lowering_that_disagrees_with_predict_is_not_used(monkeypatch):
     monkeypatch.setattr(lowering, "_LOWERINGS", dict.fromkeys(["RidgeClassifier", "LinearRegression"], mistaken))
     states, labels = far_from_zero(0)
     fitted = RidgeClassifier().fit(states, labels)
-    for rule in (as_rule(fitted, Model(CAR)), trained_rule(fitted, states)):
-        assert (Policy(Model(CAR), rule).predict(states) == fitted.predict(states)).all()
-    assert isinstance(checked_scorer(LinearRegression().fit(states, labels), states), Foreign)
+    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert (CallablePolicy(Model.of(CAR), rule).predict(states) == fitted.predict(states)).all()
+    assert isinstance(checked_predictor(LinearRegression().fit(states, labels), states), Unlowered)
 
 
 def test_tied_votes_do_not_cost_a_forest_its_kernel():
     rng = np.random.default_rng(0)
     states, labels = rng.integers(12, size=(600, 2)).astype(float), rng.integers(3, size=600)
     forest = RandomForestClassifier(6, random_state=0).fit(states, labels)
-    assert not isinstance(trained_rule(forest, states).scorer, Foreign)
+    assert not isinstance(policy_of_trained(forest, states).predictor, Unlowered)
 
 
 def test_metadata_routing_changes_nothing():

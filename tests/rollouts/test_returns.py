@@ -9,7 +9,7 @@ import distrcpi
 from distrcpi.core.keys import STEP, derive
 from distrcpi.core.rng import Rng
 from distrcpi.models.model import Model
-from distrcpi.policies.rules import FunctionRule
+from distrcpi.policies.functions import FunctionPolicy
 from distrcpi.rollouts.engine import Engine, Rollouts
 from distrcpi.simulators import LostSales, MountainCar
 from tests.models import Queue, thrust_along_v
@@ -30,11 +30,11 @@ def one_rollout(simulator, policy, state, action, key, horizon, discount):
 @pytest.mark.parametrize(("simulator", "policy"), [(MountainCar(), thrust_along_v), (SALES, SALES.baseline)])
 @given(seed=st.integers(0, 999), group=st.integers(1, 9), groups=st.integers(1, 60), horizon=st.integers(1, 30))
 def test_lanes_and_merging_equal_one_rollout_at_a_time(simulator, policy, seed, group, groups, horizon):
-    rng, model = np.random.default_rng(seed), Model(simulator)
-    states, origin = model.draw(seed, 0, groups), np.arange(groups).repeat(group)
+    rng, model = np.random.default_rng(seed), Model.of(simulator)
+    states, origin = model.dynamics.start_states(seed, 0, groups), np.arange(groups).repeat(group)
     actions, keys = rng.integers(3, size=len(origin)), derive(seed, origin)
     jobs = Rollouts(states, origin, keys, horizon, 0.9, actions, np.arange(len(origin)) % group > 0)
-    outcomes = Engine(model, FunctionRule(policy)).run(jobs)
+    outcomes = Engine(model, FunctionPolicy(policy)).run(jobs)
     expected = [
         one_rollout(simulator, policy, *job, horizon, 0.9) for job in zip(states[origin], actions, keys, strict=True)
     ]

@@ -108,7 +108,7 @@ def test_check_names_the_fault(model, cause):
 
 def test_compiled_code_that_overflows_is_not_used(caplog):
     model = broken(serve=lambda self, a, rng: 2 ** (64 + a) > 0)
-    assert Model(model).compiles and not distrcpi.check(model).compiled
+    assert Model.of(model).dynamics.compiles and not distrcpi.check(model).compiled
     assert "does what only Python can" in caplog.text
     plain = broken(serve=lambda self, a, rng: True)
     scores = [distrcpi.evaluate(m, "random", episodes=5, workers=1)["policy"].mean for m in (model, plain)]

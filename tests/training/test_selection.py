@@ -6,7 +6,7 @@ from distrcpi.executors.base import InProcess
 from distrcpi.learning.labels import Soft
 from distrcpi.learning.network import NetworkLearner
 from distrcpi.models.model import Model
-from distrcpi.policies.scored import ScoredRule
+from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.training.arena import Arena, Count
 from distrcpi.training.dispatch import Dispatcher
 from distrcpi.training.states import distinct
@@ -26,8 +26,10 @@ class Offers(distrcpi.Simulator):
 
 
 def contest(challenger, holder, seed, steps=1e7):
-    arena = Arena(Dispatcher(Model(Offers()), InProcess()), seed)
-    return arena.contest(ScoredRule.constant(challenger, 1), ScoredRule.constant(holder, 1), Count.exactly(100), steps)
+    arena = Arena(Dispatcher(Model.of(Offers()), InProcess()), seed)
+    return arena.contest(
+        GreedyPolicy.constant(challenger, 1), GreedyPolicy.constant(holder, 1), Count.exactly(100), steps
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

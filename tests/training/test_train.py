@@ -45,7 +45,7 @@ def test_a_start_that_cannot_be_beaten_is_kept(tmp_path, caplog):
 def test_textbook_returns_the_last_of_five_iterations():
     result = distrcpi.train(MountainCar(), textbook=True, allocator="uniform", **SMALL)
     assert result.best_iteration == 5
-    assert result.policy.rule.scorer.weights[0].shape == (2, 10)
+    assert result.policy.inner.predictor.weights[0].shape == (2, 10)
     assert result.history["rollouts"].to_pylist() == [0] + [6000] * 5
 
 

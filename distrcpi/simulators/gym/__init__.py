@@ -9,7 +9,7 @@ from distrcpi.core.arguments import unknown
 from distrcpi.core.errors import InputError, blame
 from distrcpi.models.model import Model
 from distrcpi.simulators.gym.copies import layers_of
-from distrcpi.simulators.gym.models import EnvModel, EnvSimulator, ToyTextModel
+from distrcpi.simulators.gym.models import copied_model, toy_text_model
 from distrcpi.tabular.environments import has_table, is_stock, overridden_method, patched_method
 from distrcpi.tabular.mdp import TabularMDP
 
@@ -38,7 +38,7 @@ def table_of(env: gymnasium.Env) -> TabularMDP:
     return TabularMDP.from_gymnasium(env)
 
 
-def model_of(env: gymnasium.Env, discount: float | None) -> Model:
+def model_of(env: gymnasium.Env) -> Model:
     """Gymnasium's own toy-text environments run compiled, from their tables."""
     if has_table(env) and (method := patched_method(env)):
         raise InputError(
@@ -51,5 +51,5 @@ def model_of(env: gymnasium.Env, discount: float | None) -> Model:
     origin = {"name": f"gym:{spec.id if spec else type(inner).__name__}", "parameters": parameters, "built_in": known}
     origin["changed"] = list(parameters) if known else []
     if known and has_table(env) and is_stock(env):
-        return ToyTextModel(env, origin, discount)
-    return EnvModel(EnvSimulator(env, origin), discount)
+        return toy_text_model(env, origin)
+    return copied_model(env, origin)

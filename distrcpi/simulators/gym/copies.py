@@ -40,22 +40,22 @@ def time_limit(env: Any) -> int | None:
     return min(limits, default=None)
 
 
-class Dice:
-    """The generators that copies draw from. `roll(key)` comes before every reset and step."""
+class KeyedGenerators:
+    """The generators that copies draw from. `reseed(key)` comes before every reset and step."""
 
     def __init__(self) -> None:
         self._bits = np.random.PCG64(0)
         self._state = self._bits.state
-        self.generators = (np.random.Generator(self._bits), np.random.RandomState(0), random.Random(0))
+        self.members = (np.random.Generator(self._bits), np.random.RandomState(0), random.Random(0))
         self.legacy = self.shared = False
         """Whether the environment has an old-style generator of its own, or uses the global ones."""
 
-    def roll(self, key: int) -> None:
+    def reseed(self, key: int) -> None:
         self._state["state"]["state"] = key * 0x2360ED051FC65DA44385DF649FCCF645 % 2**128
         self._bits.state = self._state
         if self.legacy:
-            self.generators[1].seed(divmod(key, 2**32))
-            self.generators[2].seed(key)
+            self.members[1].seed(divmod(key, 2**32))
+            self.members[2].seed(key)
         if self.shared:
             np.random.seed(divmod(key, 2**32))
             random.seed(key)
@@ -84,7 +84,7 @@ class Copier:
 
     def __init__(self, env: Any) -> None:
         layers = layers_of(env)
-        self.kinds, self.constants, self.dice = [type(layer) for layer in layers], list[Any](), Dice()
+        self.kinds, self.constants, self.generators = [type(layer) for layer in layers], list[Any](), KeyedGenerators()
         self._collecting = True
         self.initial = self._dump(layers)
         self._collecting = False
@@ -95,12 +95,12 @@ class Copier:
     def open(self, saved: bytes) -> Any:
         layers: list[Any] = [object.__new__(kind) for kind in self.kinds]
         reader = pickle.Unpickler(io.BytesIO(saved))
-        reader.persistent_load = [*layers, *self.dice.generators, *self.constants].__getitem__  # type: ignore[method-assign]
+        reader.persistent_load = [*layers, *self.generators.members, *self.constants].__getitem__  # type: ignore[method-assign]
         for layer, attributes in zip(layers, reader.load(), strict=True):
             vars(layer).update(attributes)
         for outer, inner in pairwise(layers):
             outer.env = inner
-        layers[-1]._np_random = self.dice.generators[0]
+        layers[-1]._np_random = self.generators.members[0]
         return layers[0]
 
     def _dump(self, layers: list[Any]) -> bytes:
@@ -120,12 +120,12 @@ class Copier:
             raise
 
     def _pickle(self, value: Any, layers: list[Any]) -> bytes:
-        known = {id(item): number for number, item in enumerate([*layers, *self.dice.generators, *self.constants])}
+        known = {id(item): number for number, item in enumerate([*layers, *self.generators.members, *self.constants])}
 
         def refer(item: Any) -> int | None:
             if isinstance(item, _GENERATORS):
                 kind = [isinstance(item, kind) for kind in _GENERATORS].index(True)
-                self.dice.legacy |= kind > 0
+                self.generators.legacy |= kind > 0
                 return len(layers) + kind
             if self._collecting and id(item) not in known and isinstance(item, _CONSTANT):
                 known[id(item)] = len(known)
@@ -143,7 +143,7 @@ class HookedCopier:
     """For an environment with `snapshot` and `restore`. There is one of it, restored before every step."""
 
     def __init__(self, env: Any) -> None:
-        self.env, self.dice = env, Dice()
+        self.env, self.generators = env, KeyedGenerators()
         self.initial = b""
 
     def save(self, copy: "_Turn") -> bytes:
@@ -155,7 +155,7 @@ class HookedCopier:
 
 class _Turn:
     def __init__(self, copier: HookedCopier, saved: bytes) -> None:
-        self._env, self._dice, self.saved = copier.env, copier.dice, saved
+        self._env, self._generators, self.saved = copier.env, copier.generators, saved
         self.get_wrapper_attr = self._env.get_wrapper_attr
 
     def reset(self) -> Any:
@@ -166,7 +166,7 @@ class _Turn:
         return self._call(layers_of(self._env)[0].step, action)
 
     def _call(self, method: Any, *args: Any) -> Any:
-        self._env.unwrapped._np_random = self._dice.generators[0]
+        self._env.unwrapped._np_random = self._generators.members[0]
         result = method(*args)
         self.saved = cloudpickle.dumps(self.get_wrapper_attr("snapshot")())
         return result

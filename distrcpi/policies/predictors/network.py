@@ -20,7 +20,7 @@ from distrcpi.compiler.simd import (
     multiply,
     store,
 )
-from distrcpi.policies.scored import Scorer, require_shapes
+from distrcpi.policies.predictors.base import Predictor, require_shapes
 
 ACTIVATIONS = ("identity", "relu", "tanh")
 _RELU, _TANH = 1, 2
@@ -29,7 +29,7 @@ _BLOCK = 2  # outputs summed at once: 8 registers, enough to hide the latency of
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Scorer):
+class Network(Predictor):
     """Layer i maps x to x @ weights[i] + biases[i]. The input is (features - shift) · scale."""
 
     shift: np.ndarray
@@ -43,9 +43,9 @@ class Network(Scorer):
         if [layer.shape for layer in self.weights] != list(pairwise(sizes)) or self.scale.shape != self.shift.shape:
             raise ValueError("the layers of the network do not fit each other")
 
-    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
-        require_shapes(features, len(self.shift), scores, len(self.biases[-1]))
-        return bind(_Forward(self, features, scores))
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, len(self.shift), outputs, len(self.biases[-1]))
+        return bind(_Forward(self, features, outputs))
 
     def centred_on(self, centre: np.ndarray) -> "Network":
         """The same function with `centre` as its shift. That is subtracted in float64, so inputs near it stay exact."""
@@ -54,22 +54,22 @@ class Network(Scorer):
 
 
 @dataclass(frozen=True, eq=False)
-class PairNetwork(Scorer):
+class PairNetwork(Predictor):
     """A network with an output for every action, and the two factors of its last layer, for the next fit."""
 
     network: Network
     head: np.ndarray
     tower: list[np.ndarray]
 
-    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
-        return self.network.bind(features, scores)
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        return self.network.bind(features, outputs)
 
 
 class _Forward:
     """Takes one vector of lanes through all the layers, so that the units stay in the first-level cache."""
 
-    def __init__(self, network: Network, features: np.ndarray, scores: np.ndarray) -> None:
-        self.features, self.scores = features, scores
+    def __init__(self, network: Network, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.features, self.outputs = features, outputs
         self.shift, self.scale = network.shift.astype(np.float64), network.scale.astype(np.float64)
         self.activation = Constant(ACTIVATIONS.index(network.activation))
         self.sizes = np.array([len(network.shift), *(len(bias) for bias in network.biases)])
@@ -80,11 +80,11 @@ class _Forward:
 
     def run(self, n: int) -> int:
         layers = len(self.sizes) - 1
-        for column in range(0, n, VECTOR_WIDTH):
+        for lane in range(0, n, VECTOR_WIDTH):
             for row in range(self.sizes[0]):
                 shift, scale = self.shift[row], self.scale[row]
                 for i in range(VECTOR_WIDTH):
-                    self.units[row, i] = (self.features[row, np.uint64(column + i)] - shift) * scale
+                    self.units[row, i] = (self.features[row, np.uint64(lane + i)] - shift) * scale
             at, first = 0, 0
             for layer in range(layers):
                 after, hidden = first + self.sizes[layer], layer < layers - 1
@@ -96,8 +96,8 @@ class _Forward:
                     for row in range(after, end):
                         store(self.units, row, 0, _tanh(load(self.units, row, 0)))
                 first = after
-            for row in range(len(self.scores)):
-                store(self.scores, row, column, load(self.units, first + row, 0))
+            for row in range(len(self.outputs)):
+                store(self.outputs, row, lane, load(self.units, first + row, 0))
         return n
 
     def dense(self, at: int, first: int, after: int, row: int, rectify: bool) -> None:

@@ -5,32 +5,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrcpi.compiler import Routine, bind
-from distrcpi.policies.network import Network
-from distrcpi.policies.scored import Scorer, require_shapes
+from distrcpi.policies.predictors.base import Predictor, require_shapes
+from distrcpi.policies.predictors.network import Network
 
 
 @dataclass(frozen=True, eq=False)
-class PreciseLinear(Scorer):
-    """The scores of a network of one layer, less the best of them, so that float32 keeps the winner."""
+class PreciseLinear(Predictor):
+    """The outputs of a network of one layer, less the best of them, so that float32 keeps the winner."""
 
     network: Network
 
-    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
-        require_shapes(features, len(self.network.shift), scores, len(self.network.biases[0]))
-        return bind(_Multiply(self.network, features, scores))
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, len(self.network.shift), outputs, len(self.network.biases[0]))
+        return bind(_Multiply(self.network, features, outputs))
 
 
 class _Multiply:
-    def __init__(self, network: Network, features: np.ndarray, scores: np.ndarray) -> None:
-        self.features, self.scores = features, scores
+    def __init__(self, network: Network, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.features, self.outputs = features, outputs
         self.shift, self.biases = network.shift, network.biases[0]
         self.weights = np.ascontiguousarray(network.weights[0] * network.scale[:, None])
-        self.sums, self.best = np.zeros(scores.shape), np.zeros(scores.shape[1])
+        self.sums, self.best = np.zeros(outputs.shape), np.zeros(outputs.shape[1])
 
     def run(self, n: int) -> int:
         best = self.best
         best[:n] = -np.inf
-        for k in range(len(self.scores)):
+        for k in range(len(self.outputs)):
             sums = self.sums[k]
             sums[:n] = self.biases[k]
             for row in range(len(self.features)):
@@ -39,7 +39,7 @@ class _Multiply:
                     sums[i] += (inputs[i] - shift) * weight
             for i in range(n):
                 best[i] = max(best[i], sums[i])
-        for k in range(len(self.scores)):
+        for k in range(len(self.outputs)):
             for i in range(n):
-                self.scores[k, i] = self.sums[k, i] - best[i]
+                self.outputs[k, i] = self.sums[k, i] - best[i]
         return n

@@ -6,22 +6,22 @@ import numpy as np
 
 from distrcpi.compiler import Routine, bind, kernel
 from distrcpi.compiler.scalars import trailing_zeros
-from distrcpi.policies.scored import Scorer, require_shapes
+from distrcpi.policies.predictors.base import Predictor, require_shapes
 
 _BITS = 62  # a tree with no more leaves has a bit for each
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Scorer):
-    """Scores are `base` plus each tree's leaf values, added from its `column` on. Inputs are (x − shift) / spread."""
+class Trees(Predictor):
+    """Outputs are `base` plus each tree's leaf values, from its `first_output` on. Inputs are (x − shift) / divisor."""
 
     shift: np.ndarray
-    spread: np.ndarray
+    divisor: np.ndarray
     single: bool
     """Whether inputs are rounded to float32 first, as scikit-learn's ordinary trees do."""
     base: np.ndarray
     roots: np.ndarray
-    column: np.ndarray
+    first_output: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
     children: np.ndarray
@@ -31,9 +31,9 @@ class Trees(Scorer):
     def __post_init__(self) -> None:
         nodes, own = len(self.feature), np.arange(len(self.feature))[:, None]
         sizes = {nodes, len(self.threshold), len(self.children), len(self.values)}
-        fits = len(sizes) == 1 and len(self.roots) == len(self.column) and self.shift.shape == self.spread.shape
+        fits = len(sizes) == 1 and len(self.roots) == len(self.first_output) and self.shift.shape == self.divisor.shape
         limits = [(self.roots, nodes), (self.children, nodes), (self.feature, len(self.shift))]
-        limits.append((self.column, len(self.base) - self.values.shape[1] + 1))
+        limits.append((self.first_output, len(self.base) - self.values.shape[1] + 1))
         inside = all(0 <= indices.min() <= indices.max() < end for indices, end in limits)
         if not (
             fits
@@ -43,9 +43,9 @@ class Trees(Scorer):
         ):
             raise ValueError("the trees are malformed")
 
-    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
-        require_shapes(features, len(self.shift), scores, len(self.base))
-        return bind(_Descend(self, features, scores))
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, len(self.shift), outputs, len(self.base))
+        return bind(_Descend(self, features, outputs))
 
 
 def _leaf_masks(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,10 +71,10 @@ def _number_leaves(children: np.ndarray, first: np.ndarray, leaves: np.ndarray) 
 class _Descend:
     """Finds each lane's leaf in two ways, neither of which has a branch to guess."""
 
-    def __init__(self, trees: Trees, features: np.ndarray, scores: np.ndarray) -> None:
-        self.trees, self.features, self.scores = trees, features, scores
+    def __init__(self, trees: Trees, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.trees, self.features, self.outputs = trees, features, outputs
         width, left = features.shape[1], trees.children[:, 0]
-        self.inputs, self.sums = np.zeros(features.size), np.zeros(scores.shape)
+        self.inputs, self.sums = np.zeros(features.size), np.zeros(outputs.shape)
         self.offset = (trees.feature * width).astype(np.uint32)
         self.next = (trees.children << 1 | (left[trees.children] != 0)).astype(np.uint32).ravel()
         """Each child, doubled, and plus 1 unless it is a leaf."""
@@ -88,7 +88,7 @@ class _Descend:
         trees, width = self.trees, len(self.node)
         for row in range(len(self.features)):
             for i in range(n):
-                x = (self.features[row, i] - trees.shift[row]) / trees.spread[row]
+                x = (self.features[row, i] - trees.shift[row]) / trees.divisor[row]
                 self.inputs[row * width + i] = np.float32(x) if trees.single else x
         for k in range(len(trees.base)):
             self.sums[k, :n] = trees.base[k]
@@ -98,12 +98,12 @@ class _Descend:
             else:
                 self.descend(trees.roots[tree], n)
             for k in range(trees.values.shape[1]):
-                sums = self.sums[trees.column[tree] + k]
+                sums = self.sums[trees.first_output[tree] + k]
                 for i in range(n):
                     sums[i] += trees.values[self.node[i], k]
         for k in range(len(trees.base)):
             for i in range(n):
-                self.scores[k, i] = self.sums[k, i]
+                self.outputs[k, i] = self.sums[k, i]
         return n
 
     def eliminate(self, tree: int, n: int) -> None:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrcpi.compiler import Routine, bind
-from distrcpi.policies.scored import Scorer, require_shapes
+from distrcpi.policies.predictors.base import Predictor, require_shapes
 
 _SERIES = tuple((-1) ** k / math.factorial(k) for k in range(6, -1, -1))
 
 
 @dataclass(frozen=True, eq=False)
-class SupportVectors(Scorer):
-    """Inputs are (x − shift) / spread, in units where the kernel is exp(−distance²)."""
+class SupportVectors(Predictor):
+    """Inputs are (x − shift) / divisor, in units where the kernel is exp(−distance²)."""
 
     shift: np.ndarray
-    spread: np.ndarray
+    divisor: np.ndarray
     vectors: np.ndarray
     owner: np.ndarray
     """The class of each vector."""
@@ -27,30 +27,30 @@ class SupportVectors(Scorer):
 
     def __post_init__(self) -> None:
         count, classes, size = len(self.owner), len(self.lead), len(self.shift)
-        shapes = self.spread.shape, self.vectors.shape, self.pull.shape, self.lead.shape
+        shapes = self.divisor.shape, self.vectors.shape, self.pull.shape, self.lead.shape
         if (
             shapes != ((size,), (count, size), (count, classes), (classes, classes))
             or not np.isin(self.owner, range(classes)).all()
         ):
             raise ValueError("the support vectors are malformed")
 
-    def bind(self, features: np.ndarray, scores: np.ndarray) -> Routine:
-        require_shapes(features, len(self.shift), scores, len(self.lead))
-        return bind(_Vote(self, features, scores))
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, len(self.shift), outputs, len(self.lead))
+        return bind(_Vote(self, features, outputs))
 
 
 class _Vote:
-    def __init__(self, machine: SupportVectors, features: np.ndarray, scores: np.ndarray) -> None:
-        self.machine, self.features, self.scores = machine, features, scores
+    def __init__(self, machine: SupportVectors, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.machine, self.features, self.outputs = machine, features, outputs
         self.inputs, self.nearness = np.zeros(features.shape), np.zeros(features.shape[1])
-        self.support = np.zeros((len(scores), *scores.shape))
+        self.support = np.zeros((len(outputs), *outputs.shape))
 
     def run(self, n: int) -> int:
-        machine, classes = self.machine, len(self.scores)
+        machine, classes = self.machine, len(self.outputs)
         for row in range(len(self.inputs)):
             for i in range(n):
-                self.inputs[row, i] = (self.features[row, i] - machine.shift[row]) / machine.spread[row]
-        self.support[:, :, :n], self.scores[:, :n] = 0.0, 0.0
+                self.inputs[row, i] = (self.features[row, i] - machine.shift[row]) / machine.divisor[row]
+        self.support[:, :, :n], self.outputs[:, :n] = 0.0, 0.0
         for v in range(len(machine.vectors)):
             self.measure(v, n)
             for other in range(classes):
@@ -61,7 +61,7 @@ class _Vote:
             for b in range(a + 1, classes):
                 for i in range(n):
                     wins = self.support[a, b, i] - self.support[b, a, i] + machine.lead[a, b] > 0
-                    self.scores[a if wins else b, i] += 1
+                    self.outputs[a if wins else b, i] += 1
         return n
 
     def measure(self, v: int, n: int) -> None:

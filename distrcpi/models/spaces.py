@@ -1,0 +1,78 @@
+"""The sizes of a model's states, actions and features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distrcpi.core.arguments import whole
+from distrcpi.core.errors import SimulatorError
+from distrcpi.core.keys import key_of
+from distrcpi.core.rng import Rng
+from distrcpi.core.simulator import defines
+from distrcpi.models.lanes import Lanes
+
+MAX_ACTIONS = 1_000_000
+MAX_STATE_SIZE = 10_000
+_MEASURED_STATES = 4  # from each of reset and sample_state
+
+
+@dataclass(frozen=True)
+class Spaces:
+    n_actions: int
+    state_size: int
+    """The length of a state's row: the numbers that stand for it in a lane."""
+    dtype: np.dtype
+    """Of a row: int64 or float64."""
+    n_features: int
+    has_features: bool
+    """Whether the features are something other than the row itself."""
+    masked: bool
+    """Whether some states bar some actions."""
+    hides_mask: bool = False
+    """Whether a policy in use may not know which actions are allowed."""
+
+    @staticmethod
+    def of(simulator: Any) -> "Spaces":
+        """Measured on a few of a simulator's states."""
+        n_actions = n_actions_of(simulator)
+        states = _some_states(simulator)
+        if len({len(state) for state in states}) != 1:
+            name = type(simulator).__name__
+            raise SimulatorError(f"{name} must define reset, and all of its states must have one length.")
+        state_size = whole("The length of a state", len(states[0]), 1, MAX_STATE_SIZE)
+        has_floats = any(state.dtype.kind == "f" for state in states)
+        dtype = np.dtype(np.float64 if has_floats else np.int64)
+        has_features = defines(simulator, "features")
+        features = as_vector("features", simulator.features(states[0].astype(dtype))) if has_features else states[0]
+        return Spaces(n_actions, state_size, dtype, len(features), has_features, masked=defines(simulator, "allowed"))
+
+    @property
+    def integer_states(self) -> bool:
+        return self.dtype.kind == "i"
+
+    def lanes(self, width: int) -> Lanes:
+        return Lanes(self.state_size, self.dtype, width)
+
+
+def n_actions_of(simulator: Any) -> int:
+    if not hasattr(simulator, "n_actions"):
+        raise SimulatorError(f"{type(simulator).__name__} must define n_actions.")
+    return whole("n_actions", simulator.n_actions, 1, MAX_ACTIONS)
+
+
+def _some_states(simulator: Any) -> list[np.ndarray]:
+    states = []
+    for method in ("reset", "sample_state"):
+        if defines(simulator, method):
+            draw = getattr(simulator, method)
+            states += [as_vector(method, draw(Rng(key_of(i)))) for i in range(_MEASURED_STATES)]
+    return states
+
+
+def as_vector(method: str, value: Any) -> np.ndarray:
+    """What a simulator's method returned, if it is a 1-D array of numbers."""
+    array = np.asarray(value)
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise SimulatorError(f"{method} must return a 1-D array of numbers, such as np.array([0]), not {value!r}.")
+    return array

@@ -1,0 +1,114 @@
+"""The policy object that users call."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from distrcpi.compiler import Routine
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.model import Model
+from distrcpi.policies.base import Policy
+
+
+class CallablePolicy(Policy):
+    """A policy together with its model, as `train` and `load_policy` return it. It is safe across threads.
+
+    It keeps to any mask that follows from the state. One that an environment gives apart must be passed in.
+
+    Example:
+        >>> policy = distrcpi.train("race-car", iterations=2, workers=1).policy
+        >>> policy.action("warm")
+        'slow'
+        >>> policy.predict([0, 1]).tolist()
+        [1, 0]
+    """
+
+    def __init__(self, model: Model, inner: Policy, rng: np.random.Generator | None = None) -> None:
+        self.model = model
+        self.inner = inner
+        self.width = inner.width
+        self.deterministic = inner.deterministic
+        self._lock = threading.Lock()
+        self._rng = rng or np.random.default_rng(0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.inner)
+
+    def __call__(self, state: Any, mask: ArrayLike | None = None) -> Any:
+        """The action for one state.
+
+        Args:
+            state: A simulator's state, a table's state number or an environment's observation.
+            mask: Marks the actions that may be taken. Those that the model bars stay barred.
+        """
+        codec = self.model.codec
+        marks = None if mask is None else codec.mask(mask)
+        return codec.actions(self._decide_one(codec.row(state), marks))
+
+    def predict(self, states: Any) -> np.ndarray:
+        """The actions for many states.
+
+        Args:
+            states: A sequence or an array of what `policy(state)` takes.
+        """
+        codec = self.model.codec
+        return codec.actions(self.decide(codec.rows(states)))
+
+    def action(self, state: Any) -> Any:
+        """On a table, the name of the action, or None in a terminal state. On other models, `policy(state)`.
+
+        Args:
+            state: On a table, the name of a state.
+        """
+        return self.model.codec.action_by_name(state, self._decide_one)
+
+    def bind(self, model: Model, lanes: Lanes) -> Routine:
+        return self.inner.bind(model, lanes)
+
+    def decide(self, rows: np.ndarray) -> np.ndarray:
+        """The action numbers for states as lanes hold them."""
+        actions = np.empty(len(rows), np.int64)
+        with self._lock:
+            for part, n in self._lanes.batches(rows):
+                self._run(self._routine, n)
+                actions[part] = self._lanes.action[:n]
+        return actions
+
+    def _decide_one(self, row: np.ndarray, marks: np.ndarray | None = None) -> int:
+        with self._lock:
+            self._lanes.states[:, 0] = row
+            if marks is None:
+                self._run(self._routine, 1)
+            else:
+                self._marks[:] = marks
+                self._run(self._marked_routine, 1)
+            return int(self._lanes.action[0])
+
+    def _run(self, routine: Routine, n: int) -> None:
+        if not self.deterministic:
+            self._lanes.key[:n] = self._rng.bit_generator.random_raw(n)
+        routine.run(n)
+
+    @cached_property
+    def _lanes(self) -> Lanes:
+        return self.model.spaces.lanes(self.width)
+
+    @cached_property
+    def _routine(self) -> Routine:
+        return self.bind(self.model, self._lanes)
+
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        return np.ones(self.model.spaces.n_actions, bool)
+
+    @cached_property
+    def _marked_routine(self) -> Routine:
+        return self.bind(self.model.narrowed(self._marks), self._lanes)
+
+
+def actions_in(model: Model, policy: Policy, states: np.ndarray) -> np.ndarray:
+    """The numbers of the actions that a policy takes in these states."""
+    return CallablePolicy(model, policy).decide(model.dynamics.to_rows(states))

@@ -1,0 +1,53 @@
+"""Whatever may be passed as a policy, as a `Policy`."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from distrcpi.core.arguments import unknown
+from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import defines
+from distrcpi.models.model import Model
+from distrcpi.plugins.names import load
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.functions import BaselinePolicy, FunctionPolicy
+from distrcpi.policies.random_actions import RandomPolicy
+
+
+class FittedClassifier(Protocol):
+    def predict(self, features: Any) -> Any: ...
+
+
+PolicyLike = Policy | FittedClassifier | Callable[[Any], Any] | str
+"""A policy, a fitted classifier over the features, a function of one state, "baseline", "random" or `file.py:name`."""
+
+
+def as_policy(given: PolicyLike | None, model: Model) -> Policy:
+    """None means the baseline, or else random actions."""
+    if given is None:
+        return BaselinePolicy() if defines(model.simulator, "baseline") else RandomPolicy()
+    if isinstance(given, CallablePolicy):
+        given.model.codec.require_same_numbering(model.codec)
+        return given.inner
+    if isinstance(given, Policy):
+        return given
+    if isinstance(given, str):
+        return _named(given, model)
+    if hasattr(given, "predict"):
+        from distrcpi.policies.fitted import policy_of_given  # its kernels are seldom needed
+
+        return policy_of_given(given, model)
+    if not callable(given):
+        raise InputError(f"A policy is a distrcpi policy, a fitted classifier or a function of a state, not {given!r}.")
+    return FunctionPolicy(given)
+
+
+def _named(name: str, model: Model) -> Policy:
+    if ":" in name:
+        return as_policy(load(name), model)
+    known: dict[str, Policy] = {"random": RandomPolicy()}
+    if defines(model.simulator, "baseline"):
+        known["baseline"] = BaselinePolicy()
+    if name not in known:
+        raise unknown("policy", name, [*known, "FILE.py:FUNCTION"])
+    return known[name]

@@ -1,0 +1,1 @@
+"""Fitted functions from features to outputs, each with its compiled kernel."""

@@ -1,0 +1,32 @@
+"""A look-up table over numbered states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distrcpi.compiler import Routine, bind
+from distrcpi.policies.predictors.base import Predictor, require_shapes
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Predictor):
+    choice: np.ndarray
+    """The class of each state."""
+
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, 1, outputs, len(outputs))
+        return bind(_LookUp(self.choice.astype(np.int64), features, outputs))
+
+
+class _LookUp:
+    def __init__(self, choice: np.ndarray, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.choice, self.features, self.outputs = choice, features, outputs
+
+    def run(self, n: int) -> int:
+        for i in range(n):
+            state = int(self.features[0, i])
+            if not 0 <= state < len(self.choice):
+                raise ValueError("there is no such state")
+            for row in range(len(self.outputs)):
+                self.outputs[row, i] = row == self.choice[state]
+        return n

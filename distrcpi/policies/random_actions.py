@@ -1,0 +1,70 @@
+"""Policies that act at random, always or now and then."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distrcpi.compiler import Routine, chain
+from distrcpi.compiler.columns import scratch, take
+from distrcpi.core.keys import derive
+from distrcpi.core.rng import Rng, rng_of
+from distrcpi.models.calls import fail
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.model import Model
+from distrcpi.policies.base import Choosing, Policy
+
+_GUESSES = 8  # of an allowed action, before all are gone through
+
+
+@dataclass(frozen=True, eq=False)
+class RandomPolicy(Policy):
+    """Any allowed action, each as likely."""
+
+    deterministic = False
+
+    def bind(self, model: Model, lanes: Lanes) -> Routine:
+        return model.dynamics.bind(_Explore(model, lanes, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class ExploringPolicy(Policy):
+    """A random allowed action with probability `chance`, and else that of `base`."""
+
+    base: Policy
+    chance: float
+
+    deterministic = False
+
+    @property
+    def width(self) -> int:  # type: ignore[override]
+        return self.base.width
+
+    def bind(self, model: Model, lanes: Lanes) -> Routine:
+        return chain(self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance)))
+
+
+class _Explore(Choosing):
+    def __init__(self, model: Model, lanes: Lanes, chance: float) -> None:
+        super().__init__(model, lanes)
+        self.chance = chance
+
+    def lane(self, i: int) -> None:
+        lanes = self.lanes
+        rng = rng_of(derive(~lanes.key[i], 0))  # apart from the simulator's draws
+        if rng.random() < self.chance:
+            state = take(lanes.states, i, scratch(lanes.states, lanes.state_size))
+            lanes.action[i] = self.pick(state, rng)
+
+    def pick(self, state: np.ndarray, rng: Rng) -> int:
+        for _ in range(_GUESSES):
+            action = int(rng.random() * self.n_actions)
+            if self.mask.allowed(state, action):
+                return action
+        seen = 0
+        for other in range(self.n_actions):  # reservoir sampling
+            if self.mask.allowed(state, other):
+                seen += 1
+                action = other if rng.random() * seen < 1 else action
+        if seen == 0:
+            fail("No action is allowed in state {}.", state)
+        return action

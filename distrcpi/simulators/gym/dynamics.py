@@ -1,0 +1,118 @@
+"""How an environment steps in lanes. A row holds the features, the mask if there is one and, last, a handle.
+
+A negative handle counts into the snapshots that rollouts start from. A positive one names a living copy.
+"""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from distrcpi.compiler import Routine
+from distrcpi.core.errors import blame
+from distrcpi.core.keys import derive, key_of
+from distrcpi.models.dynamics import Dynamics, Observer
+from distrcpi.models.lanes import Lanes
+from distrcpi.models.spaces import Spaces
+from distrcpi.processes import watchdog
+from distrcpi.simulators.gym.simulator import EnvSimulator
+
+
+class Snapshot:
+    """An environment in the middle of an episode."""
+
+    def __init__(self, saved: bytes, observation: Any, row: np.ndarray) -> None:
+        self.saved, self.observation, self.row = saved, observation, row
+
+    def __repr__(self) -> str:
+        return f"Snapshot({self.observation!r})"
+
+
+class EnvDynamics(Dynamics):
+    """Sets of states are arrays of `Snapshot`."""
+
+    def __init__(self, simulator: EnvSimulator, spaces: Spaces) -> None:
+        super().__init__(simulator, spaces)
+        self.snapshots = np.empty(0, object)
+        self.living: dict[float, Any] = {}
+        self.keeps_finished = False
+        """Whether a copy stays among the living after it has left its lane."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"snapshots": np.empty(0, object), "living": {}}
+
+    def stepper(self, lanes: Lanes) -> Routine:
+        return Routine(_Step(self, lanes))
+
+    def observer(self, lanes: Lanes) -> Observer:
+        return Observer([], lanes.states[: self.spaces.n_features])
+
+    def start_states(self, key: int, first: int, count: int) -> np.ndarray:
+        keys = derive(key_of(key, "reset"), np.arange(first, first + count)).tolist()
+        with blame(f"{self.simulator.name}.reset"), self.running():
+            started = map(self.simulator.reset, keys)
+            return np.fromiter((self._snapshot(env, transition.row) for env, transition in started), object, count)
+
+    def to_rows(self, states: np.ndarray, *, reversible: bool = False) -> np.ndarray:
+        self.snapshots = states
+        self.living = {}
+        self.keeps_finished = reversible
+        rows = np.array([state.row for state in states], float).reshape(len(states), self.spaces.state_size - 1)
+        return np.column_stack([rows, -1.0 - np.arange(len(states))])
+
+    def from_rows(self, rows: np.ndarray) -> np.ndarray:
+        return np.fromiter((self._snapshot(self.living[row[-1]], row[:-1]) for row in rows), object, len(rows))
+
+    def running(self) -> AbstractContextManager:
+        return self.simulator.copier.generators.borrowing()
+
+    def _snapshot(self, env: Any, row: np.ndarray) -> Snapshot:
+        observation = self.simulator.observations.observation(row[: self.spaces.n_features])
+        return Snapshot(self.simulator.copier.save(env), observation, row)
+
+
+class MaskInRow:
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+    def allowed(self, state: np.ndarray, action: int) -> bool:
+        return state[self.offset + action] != 0
+
+
+class _Step:
+    """An environment's own truncation, like a time limit, ends an episode but not a rollout."""
+
+    def __init__(self, dynamics: EnvDynamics, lanes: Lanes) -> None:
+        self.dynamics = dynamics
+        self.lanes = lanes
+        self.new_handles = itertools.count(1)
+
+    def run(self, n: int) -> int:
+        lanes = self.lanes
+        transitions = []
+        for env, action, key in zip(self._copies(n), lanes.action[:n].tolist(), lanes.key[:n].tolist(), strict=True):
+            transitions.append(self.dynamics.simulator.step(env, action, key))
+            watchdog.feed()
+        rows, rewards, terminated, truncated = zip(*transitions, strict=True)
+        lanes.states[:-1, :n] = np.array(rows).T
+        lanes.reward[:n] = rewards
+        lanes.done[:n] = np.logical_or(terminated, np.logical_and(truncated, lanes.whole_episodes))
+        return n
+
+    def _copies(self, n: int) -> Iterator[Any]:
+        """Each lane's living copy, which is opened from its snapshot for its first step."""
+        dynamics = self.dynamics
+        before = dynamics.living
+        if not dynamics.keeps_finished:
+            dynamics.living = {}
+        handles = self.lanes.states[-1]
+        for lane, handle in enumerate(handles[:n].tolist()):
+            if handle < 0:
+                env = dynamics.simulator.copier.open(dynamics.snapshots[int(-1 - handle)].saved)
+                handle = handles[lane] = next(self.new_handles)
+            else:
+                env = before[handle]
+            dynamics.living[handle] = env
+            yield env
