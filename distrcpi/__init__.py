@@ -6,68 +6,60 @@ from typing import TYPE_CHECKING, Any
 from distrcpi.core.errors import InputError, SimulatorError, WorkerError
 from distrcpi.core.simulator import Simulator
 
-if TYPE_CHECKING:
-    from distrcpi.allocators import Allocator
-    from distrcpi.exact import solve
-    from distrcpi.exact.export import export_policy
-    from distrcpi.policies.base import Policy
-    from distrcpi.reports import report
-    from distrcpi.sweeps.dataset import load_results
-    from distrcpi.sweeps.run import sweep
-    from distrcpi.tabular.mdp import TabularMDP
-    from distrcpi.training.check import check
-    from distrcpi.training.estimates import QEstimates
-    from distrcpi.training.queries import estimate_q, evaluate, sample_states
-    from distrcpi.training.stored import load_policy
-    from distrcpi.training.train import train
-
 __version__ = "0.1.0"
-__all__ = [
-    "Allocator",
-    "InputError",
-    "Policy",
-    "QEstimates",
-    "Simulator",
-    "SimulatorError",
-    "TabularMDP",
-    "WorkerError",
-    "check",
-    "estimate_q",
-    "evaluate",
-    "export_policy",
-    "load_policy",
-    "load_results",
-    "report",
-    "sample_states",
-    "solve",
-    "sweep",
-    "train",
-]
 
-# Imported on first use, so that `import distrcpi` and `distrcpi --help` do not wait for numba.
+# Each is imported from its module on first use, so that `import distrcpi` and `distrcpi --help` do not wait for numba.
 _HOMES = {
-    "Allocator": "allocators",
+    "train": "training.train",
+    "Result": "training.result",
     "Policy": "policies.base",
-    "QEstimates": "training.estimates",
-    "estimate_q": "training.queries",
-    "evaluate": "training.queries",
-    "load_policy": "training.stored",
-    "sample_states": "training.queries",
+    "CallablePolicy": "policies.calling",
+    "load_policy": "runs.stored",
+    "evaluate": "evaluation.evaluate",
+    "Evaluation": "evaluation.results",
+    "Score": "evaluation.scores",
+    "check": "checks.check",
+    "estimate_q": "estimation.queries",
+    "QEstimates": "estimation.estimates",
+    "sample_states": "estimation.queries",
+    "Allocator": "allocators",
+    "solve": "exact",
+    "TabularMDP": "tabular.mdp",
+    "export_policy": "exact.export",
     "sweep": "sweeps.run",
     "load_results": "sweeps.dataset",
     "report": "reports",
-    "check": "training.check",
-    "export_policy": "exact.export",
-    "solve": "exact",
-    "TabularMDP": "tabular.mdp",
-    "train": "training.train",
 }
+_PACKAGES = ("allocators", "exact", "simulators", "testing")
+__all__ = ["InputError", "Simulator", "SimulatorError", "WorkerError"]
+__all__ += list(_HOMES)
+
+if TYPE_CHECKING:
+    from distrcpi.allocators import Allocator as Allocator
+    from distrcpi.checks.check import check as check
+    from distrcpi.estimation.estimates import QEstimates as QEstimates
+    from distrcpi.estimation.queries import estimate_q as estimate_q
+    from distrcpi.estimation.queries import sample_states as sample_states
+    from distrcpi.evaluation.evaluate import evaluate as evaluate
+    from distrcpi.evaluation.results import Evaluation as Evaluation
+    from distrcpi.evaluation.scores import Score as Score
+    from distrcpi.exact import solve as solve
+    from distrcpi.exact.export import export_policy as export_policy
+    from distrcpi.policies.base import Policy as Policy
+    from distrcpi.policies.calling import CallablePolicy as CallablePolicy
+    from distrcpi.reports import report as report
+    from distrcpi.runs.stored import load_policy as load_policy
+    from distrcpi.sweeps.dataset import load_results as load_results
+    from distrcpi.sweeps.run import sweep as sweep
+    from distrcpi.tabular.mdp import TabularMDP as TabularMDP
+    from distrcpi.training.result import Result as Result
+    from distrcpi.training.train import train as train
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"distrcpi.{_HOMES[name]}"), name)
-    if name in ("allocators", "exact", "simulators", "testing"):
+    if name in _PACKAGES:
         return importlib.import_module(f"distrcpi.{name}")
     raise AttributeError(f"module 'distrcpi' has no attribute {name!r}")
 

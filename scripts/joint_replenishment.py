@@ -102,6 +102,6 @@ if __name__ == "__main__":
         resource.getrusage(who).ru_maxrss / 2**20 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     )
     print(
-        f"{len(result.records) - 1} iterations in {seconds:.0f} s; "
+        f"{len(result.iterations) - 1} iterations in {seconds:.0f} s; "
         f"peak memory {driver:.2f} GB, and {worker:.2f} GB a worker"
     )

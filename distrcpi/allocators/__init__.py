@@ -1,13 +1,11 @@
 """Strategies for spending a rollout budget over states and actions."""
 
-from typing import Any
-
-from distrcpi.allocators.contract import Allocator, Fresh, Peek
+from distrcpi.allocators.contract import Allocator, Fresh, Peek, Recommendation
 from distrcpi.allocators.tally import Tally
 from distrcpi.core.errors import InputError
-from distrcpi.plugins.names import construct, resolve
+from distrcpi.plugins.names import resolve
 
-__all__ = ["ALLOCATORS", "Allocator", "Fresh", "Peek", "Tally", "as_allocator"]
+__all__ = ["ALLOCATORS", "Allocator", "Fresh", "Peek", "Recommendation", "Tally", "as_allocator"]
 
 ALLOCATORS = {
     "auto": "distrcpi.allocators.auto:Auto",
@@ -24,9 +22,20 @@ ALLOCATORS = {
 }
 
 
-def as_allocator(spec: Any) -> Allocator:
-    """An allocator from an object, a class, or a name with optional parameters."""
-    allocator = resolve("allocator", spec, ALLOCATORS) if isinstance(spec, str) else construct(spec, {})
+AllocatorLike = Allocator | type[Allocator] | str
+
+
+def as_allocator(spec: AllocatorLike) -> Allocator:
+    """The allocator that a setting stands for.
+
+    Args:
+        spec: An allocator, its class, `file.py:Class`, or a built-in one's name with optional parameters.
+
+    Example:
+        >>> distrcpi.allocators.as_allocator("ucb-e:hardness=400")
+        UcbE(scale=1.0, hardness=400)
+    """
+    allocator = resolve("allocator", spec, ALLOCATORS)
     if not callable(getattr(allocator, "ask", None)):
         raise InputError(f"{spec!r} is not an allocator: it has no method ask(tally).")
     return allocator

@@ -1,71 +1,93 @@
-"""Returns fetched ahead of time, for rules that decide one pull at a time.
+"""Returns fetched ahead of time, for allocators that decide one rollout at a time.
 
-A return is a pure function of its state, action and replicate. So it can be fetched early, in bulk,
-without changing what such a rule decides. Only the returns that the rule takes count as spent.
+A return is a pure function of its state, action and replicate. So it can be fetched early, in bulk, without changing
+what such an allocator decides. Only the returns that it then asks for count as spent.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from distrcpi.compiler import kernel
+from distrcpi.rollouts.summaries import Returns
 
 
-class Ahead:
-    """The next returns of pair p = state · actions + action are `pool[next[p]:end[p]]`, as rows of (return, steps)."""
+class Fetched(NamedTuple):
+    """The next returns of pair p = state · actions + action are `value[next[p]:end[p]]`."""
 
-    def __init__(self) -> None:
-        self.next, self.end = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        self.pool = np.zeros((0, 2))
+    next: np.ndarray
+    end: np.ndarray
+    value: np.ndarray
+
+
+class LookAhead:
+    def __init__(self, pairs: int) -> None:
+        self.size = 0
+        """How many returns are waiting in all."""
+        self._next = np.zeros(pairs, np.int64)
+        self._end = np.zeros(pairs, np.int64)
+        self._pool = _empty_pool(0)
         self._used = 0
 
-    def waiting(self, shape: tuple[int, ...]) -> np.ndarray:
-        """How many returns each pair has ready."""
-        missing = shape[0] * shape[1] - len(self.next)
-        if missing:
-            self.next, self.end = np.pad(self.next, (0, missing)), np.pad(self.end, (0, missing))
-        return (self.end - self.next).reshape(shape)
+    @property
+    def fetched(self) -> Fetched:
+        return Fetched(self._next, self._end, self._pool.value)
 
-    def size(self) -> int:
-        """How many returns are waiting in all."""
-        return int((self.end - self.next).sum())
+    def add_pairs(self, pairs: int) -> None:
+        self._next = np.pad(self._next, (0, pairs))
+        self._end = np.pad(self._end, (0, pairs))
 
-    def take(self, pairs: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Remove the next `lengths[i]` rows of each of `pairs` in turn."""
+    def take(self, pairs: np.ndarray, lengths: np.ndarray) -> Returns:
+        """Remove the next `lengths[i]` returns of each of `pairs` in turn."""
         starts = np.cumsum(lengths) - lengths
-        rows = self.pool[np.repeat(self.next[pairs] - starts, lengths) + np.arange(lengths.sum())]
-        self.next[pairs] += lengths
-        return rows
+        places = np.repeat(self._next[pairs] - starts, lengths) + np.arange(lengths.sum())
+        self._next[pairs] += lengths
+        self.size -= len(places)
+        return Returns(self._pool.value[places], self._pool.steps[places])
 
-    def extend(self, pairs: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> None:
-        """Append `lengths[i]` of `rows` to each of `pairs` in turn."""
-        needed = len(rows) + int((self.end[pairs] - self.next[pairs]).sum())
-        if self._used + needed > len(self.pool):
-            old, everyone = self.pool, np.flatnonzero(self.end > self.next)
-            self.pool = np.empty((2 * (needed + self.size()), 2))
-            self._used = _move(old, self.pool, 0, self.next, self.end, everyone, np.zeros_like(everyone), rows)
-        self._used = _move(self.pool, self.pool, self._used, self.next, self.end, pairs, lengths, rows)
+    def extend(self, pairs: np.ndarray, lengths: np.ndarray, returns: Returns) -> None:
+        """Append `lengths[i]` of `returns` to each of `pairs` in turn."""
+        needed = len(returns.value) + int((self._end[pairs] - self._next[pairs]).sum())
+        if self._used + needed > len(self._pool.value):
+            self._move_to(_empty_pool(2 * (needed + self.size)))
+        self._used = _move(self._pool, self._pool, self._used, self._next, self._end, pairs, lengths, returns)
+        self.size += len(returns.value)
+
+    def _move_to(self, pool: Returns) -> None:
+        pairs = np.flatnonzero(self._end > self._next)
+        self._used = _move(self._pool, pool, 0, self._next, self._end, pairs, np.zeros_like(pairs), _empty_pool(0))
+        self._pool = pool
+
+
+def _empty_pool(size: int) -> Returns:
+    return Returns(np.empty(size), np.empty(size, np.int64))
 
 
 @kernel
 def _move(
-    source: np.ndarray,
-    pool: np.ndarray,
+    source: Returns,
+    pool: Returns,
     used: int,
     start: np.ndarray,
     end: np.ndarray,
     pairs: np.ndarray,
     lengths: np.ndarray,
-    rows: np.ndarray,
+    new: Returns,
 ) -> int:
-    """Copy each pair's waiting rows to the end of the pool, followed by its new ones."""
+    """Copy each pair's waiting returns to the end of the pool, followed by its new ones."""
     taken = 0
     for i in range(len(pairs)):
-        p, first = pairs[i], used
-        for j in range(start[p], end[p]):
-            pool[used, 0], pool[used, 1] = source[j, 0], source[j, 1]
+        pair = pairs[i]
+        first = used
+        for j in range(start[pair], end[pair]):
+            pool.value[used] = source.value[j]
+            pool.steps[used] = source.steps[j]
             used += 1
         for j in range(taken, taken + lengths[i]):
-            pool[used, 0], pool[used, 1] = rows[j, 0], rows[j, 1]
+            pool.value[used] = new.value[j]
+            pool.steps[used] = new.steps[j]
             used += 1
         taken += lengths[i]
-        start[p], end[p] = first, used
+        start[pair] = first
+        end[pair] = used
     return used

@@ -1,7 +1,7 @@
-"""The contract of an allocator: it asks for rollouts, and is told through the tally."""
+"""The contract of an allocator: it reads statistics, asks for rollouts, and in the end recommends actions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ MOST_RUN = 4
 
 
 class Peek(NamedTuple):
-    """Ask to have this many more returns of each pair put in `tally.ahead`, within `MOST_RUN`, and counted later."""
+    """Ask to have this many more returns of each pair put in `tally.ahead`. They count only once they are asked for."""
 
     counts: np.ndarray
 
@@ -24,17 +24,44 @@ class Fresh(NamedTuple):
     states: int
 
 
+class Recommendation(NamedTuple):
+    """An allocator's answer.
+
+    Example:
+        >>> class OneEach(distrcpi.Allocator):
+        ...     def ask(self, tally):
+        ...         yield tally.allowed
+        ...         return distrcpi.allocators.Recommendation(tally.best())
+    """
+
+    action: np.ndarray
+    """For each state, an action that has had a rollout there, or -1 if none has."""
+    twin_of: np.ndarray | None = None
+    """For each action, the one that was sampled in its place, and whose regret it takes."""
+
+
 Request = np.ndarray | Peek | Fresh
+Asking = Generator[Request, None, Recommendation | None]
 
 
 class Allocator(ABC):
-    """Decides where the rollouts of a whole rollout set go. It sees no simulator and no worker."""
+    """Decides where the rollouts of a whole rollout set go. It sees no simulator and no worker.
+
+    Example:
+        >>> class TwoEach(distrcpi.Allocator):
+        ...     def ask(self, tally):
+        ...         yield 2 * tally.allowed
+        >>> distrcpi.estimate_q("mountain-car", "random", 1, allocator=TwoEach(), horizon=5).count.tolist()
+        [[2, 2, 2]]
+    """
 
     @abstractmethod
-    def ask(self, tally: Tally) -> Iterator[Request]:
+    def ask(self, tally: Tally) -> Asking:
         """Yield a (states, actions) array of how many more rollouts each pair gets, round after round.
 
-        When the generator resumes, `tally` holds their returns. Rounds cost a round trip to the workers,
-        so make them few and large. Asking for more than `tally.remaining` is an error. The answer is
-        the best value among the pairs still marked in `tally.contending`.
+        Rounds cost a round trip to the workers, so make them few and large. Asking for more than `tally.remaining` is
+        an error. Finish by returning a `Recommendation`. Without one, `tally.best()` is recommended.
+
+        Args:
+            tally: The statistics of all pairs. When the generator resumes, they include the round's returns.
         """

@@ -1,72 +1,65 @@
-"""Everything known about the state-action pairs of a rollout set."""
+"""What an allocator may know about the state-action pairs of a rollout set."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.allocators.ahead import Ahead
-from distrcpi.allocators.batches import Batches, edges_for
+from distrcpi.allocators.ahead import Fetched
+from distrcpi.allocators.statistics import Statistics
+from distrcpi.allocators.ties import TIE, largest, ranks
 from distrcpi.compiler import kernel
 
-TIE = 1e-11
-"""Means closer than this, relative to their size, differ by rounding alone."""
+
+class Comparison(NamedTuple):
+    """Of each action with one action of its state. What is unknown is infinite."""
+
+    gap: np.ndarray
+    """How far it is behind."""
+    stderr: np.ndarray
 
 
 class Tally:
-    """Arrays are (states, actions). A user's allocator writes only `contending`.
+    """The statistics of a rollout set, as read-only arrays of (states, actions).
 
-    The framework writes the rest, but for `Auto`'s `twin_of` and the pulls that a sequential `Board` counts.
+    Example:
+        >>> def returns(state, action, replicate):
+        ...     return 1.0 * action
+        >>> tally = distrcpi.testing.run_allocator("uniform", returns, np.ones((1, 3), bool), budget=2)
+        >>> tally.count.tolist(), tally.mean.tolist(), tally.best().tolist()
+        ([[2, 2, 2]], [[0.0, 1.0, 2.0]], [2])
     """
 
-    def __init__(
-        self,
-        allowed: np.ndarray,
-        budget: float,
-        rng: np.random.Generator,
-        *,
-        paired: bool = False,
-        weight: np.ndarray | None = None,
-        replaceable: bool = False,
-    ) -> None:
-        self.paired, self.replaceable, self.rng = paired, replaceable, rng
-        self.limit = int(budget * allowed.sum() * (1 + 1e-12))
-        """The budget, in rollouts."""
-        self.allowed, self.contending = allowed, allowed.copy()
-        self.weight = np.ones(len(allowed)) if weight is None else weight
-        """How much each state matters: how often it was drawn."""
-        self.luck = rng.random(allowed.shape, np.float32)
-        """Breaks ties: the luckier wins."""
-        self.count: np.ndarray = np.zeros(allowed.shape, np.int64)
-        self.total = np.zeros(allowed.shape)
-        self.squares = np.zeros(allowed.shape)
-        """The sum of squared deviations from the mean."""
-        self.twin_of = np.arange(allowed.shape[1])
-        """For each action, the one that is compared in its place, since their returns have all been equal."""
-        self.edges = edges_for(int(allowed.sum()), budget)
-        """The counts up to which paired actions can be compared without leaving out a replicate."""
-        self.batches = Batches(allowed.size, self.edges) if paired else None
-        self.steps = np.zeros(1, np.int64)
-        self.ahead = Ahead()
+    contending: np.ndarray
+    """The allocator's own marks, at first on all allowed pairs. They are the default `among` of `best` and `leader`."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self._statistics = statistics
+        self.contending = statistics.allowed.copy()
 
     @property
-    def spent(self) -> int:
-        return int(self.count.sum())
+    def allowed(self) -> np.ndarray:
+        """Which pairs may have rollouts."""
+        return _read_only(self._statistics.allowed)
 
     @property
-    def remaining(self) -> int:
-        return self.limit - self.spent
+    def count(self) -> np.ndarray:
+        """The rollouts so far."""
+        return _read_only(self._statistics.count)
+
+    @property
+    def total(self) -> np.ndarray:
+        """The sum of their returns."""
+        return _read_only(self._statistics.total)
+
+    @property
+    def squares(self) -> np.ndarray:
+        """The sum of the returns' squared deviations from their mean."""
+        return _read_only(self._statistics.squares)
 
     @property
     def mean(self) -> np.ndarray:
-        """NaN where the count is 0."""
+        """Of the returns; NaN where the count is 0."""
         return _divide(self.total, self.count)
-
-    @property
-    def value(self) -> np.ndarray:
-        """The mean, made comparable between paired actions with different counts; -inf where the count is 0."""
-        mean = np.where(self.count > 0, self.mean, -np.inf)
-        if not self.paired:
-            return mean
-        leader = self.leader()
-        return of_action(mean, leader) - self.compare(leader)[0]
 
     @property
     def variance(self) -> np.ndarray:
@@ -79,66 +72,150 @@ class Tally:
         return np.where(self.count == 1, np.inf, np.sqrt(self.variance / np.maximum(self.count, 1)))
 
     @property
+    def value(self) -> np.ndarray:
+        """The mean, made comparable between paired actions with different counts; -inf where the count is 0."""
+        return self._value(self.contending)
+
+    @property
     def noisy(self) -> bool:
         """Whether any pair's returns have differed from each other by more than rounding."""
         return bool((self.squares * self.count > np.square(TIE * self.total)).any())
 
-    def leader(self) -> np.ndarray:
-        """Each state's best action among the contenders with the most rollouts."""
-        return _leaders(self.count, self.total, self.contending, self.luck)
+    @property
+    def weight(self) -> np.ndarray:
+        """How much each state matters: how often it was drawn."""
+        return _read_only(self._statistics.weight)
 
-    def compare(self, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far each action is behind its state's `reference` action, and the standard error of that.
+    @property
+    def limit(self) -> int:
+        """The budget, in rollouts."""
+        return self._statistics.limit
 
-        Paired actions are compared on the replicates that they share. What is unknown is infinite.
-        """
-        if self.batches is None:
-            mean, stderr = self.mean, self.stderr
-            gap = of_action(mean, reference) - mean
-            error = np.hypot(of_action(stderr, reference), stderr)
-            gap[np.isnan(gap)] = np.inf
-            error[np.isnan(error)] = np.inf
-        else:
-            gap, error = self.batches.compare(self.count, self.total, reference)
-        _tidy(gap, error, self.count, self.total, reference, self.twin_of)
-        return gap, error
+    @property
+    def spent(self) -> int:
+        """The rollouts of all pairs so far."""
+        return self._statistics.spent
+
+    @property
+    def remaining(self) -> int:
+        """The rollouts that may still be asked for."""
+        return self.limit - self.spent
+
+    @property
+    def paired(self) -> bool:
+        """Whether the actions of a state share their random draws."""
+        return self._statistics.paired
+
+    @property
+    def replaceable(self) -> bool:
+        """Whether `Fresh` states may be asked for."""
+        return self._statistics.replaceable
+
+    @property
+    def edges(self) -> np.ndarray:
+        """The counts up to which paired actions can be compared without leaving out a replicate."""
+        return _read_only(self._statistics.edges)
+
+    @property
+    def waiting(self) -> np.ndarray:
+        """How many returns each pair has had fetched by `Peek`, and not yet counted."""
+        return self._statistics.waiting
+
+    @property
+    def ahead(self) -> Fetched:
+        """Those returns: for pair p = state · actions + action, they are `value[next[p]:end[p]]`."""
+        return Fetched(*map(_read_only, self._statistics.look_ahead.fetched))
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """A keyed generator for the allocator's own draws."""
+        return self._statistics.rng
+
+    @property
+    def tie_breaker(self) -> np.ndarray:
+        """A keyed random number for each pair. Between tied pairs, the larger wins."""
+        return _read_only(self._statistics.tie_breaker)
 
     def shares(self) -> np.ndarray:
         """The budget divided among the states, in proportion to their allowed actions."""
-        arms = self.allowed.sum(axis=1)
-        each, spare = divmod(self.limit, int(arms.sum()))
-        if each == 0 and spare >= len(arms):  # no state goes without
-            return 1 + _apportion(spare - len(arms), arms - 1)
-        return each * arms + _apportion(spare, arms)
+        n_allowed = self.allowed.sum(axis=1)
+        each, spare = divmod(self.limit, int(n_allowed.sum()))
+        if each == 0 and spare >= len(n_allowed):  # no state goes without
+            return 1 + _apportion(spare - len(n_allowed), n_allowed - 1)
+        return each * n_allowed + _apportion(spare, n_allowed)
 
     def rank(self, values: np.ndarray) -> np.ndarray:
-        """Each pair's place in its state, from 0 for the largest value. Luck decides ties."""
-        return _places(values, np.argsort(-values, axis=1), self.luck)
+        """Each pair's place in its state, from 0 for the largest value. `tie_breaker` decides ties.
 
-    def best(self) -> np.ndarray:
-        """Each state's answer, or -1 if nothing was sampled there."""
-        value = self.value
-        value[~self.contending & (self.contending & (value > -np.inf)).any(axis=1, keepdims=True)] = -np.inf
-        top = value.max(axis=1, keepdims=True)
-        tied = value >= top - TIE * np.abs(top)
-        return np.where(top[:, 0] > -np.inf, np.where(tied, self.luck, -1).argmax(axis=1), -1)
+        Args:
+            values: A number for each pair.
+        """
+        return ranks(values, self._statistics.tie_breaker)
 
-    def add_states(self, allowed: np.ndarray) -> None:
-        more = Tally(allowed, 0, self.rng)
-        for name in ("allowed", "contending", "weight", "luck", "count", "total", "squares"):
-            setattr(self, name, np.concatenate([getattr(self, name), getattr(more, name)]))
-        if self.batches is not None:
-            self.batches.add_pairs(allowed.size)
+    def leader(self, among: np.ndarray | None = None) -> np.ndarray:
+        """Each state's best action of those with the most rollouts.
 
-    def record(self, state: np.ndarray, column: np.ndarray, length: np.ndarray, parts: np.ndarray) -> None:
-        """Count blocks of rollouts, in order. They come cut into `parts`, rows of (length, sum, squares, steps)."""
-        _record(self.count, self.total, self.squares, state, column, length, parts)
-        self.steps += int(parts[:, 3].sum())
+        Args:
+            among: Marks the pairs to choose from. Default: `contending`.
+        """
+        statistics = self._statistics
+        leaders = np.zeros(len(statistics.count), np.int64)
+        among = self.contending if among is None else among
+        _find_leaders(statistics.count, statistics.total, among, statistics.tie_breaker, leaders)
+        return leaders
+
+    def best(self, among: np.ndarray | None = None) -> np.ndarray:
+        """Each state's action with the best `value`, or -1 if nothing was sampled there.
+
+        Args:
+            among: Marks the pairs to choose from, in the states where one has been sampled. Default: `contending`.
+        """
+        among = self.contending if among is None else among
+        value = self._value(among)
+        has_choice = (among & (value > -np.inf)).any(axis=1, keepdims=True)
+        value[has_choice & ~among] = -np.inf
+        return largest(value, self.tie_breaker)
+
+    def compare(self, reference: np.ndarray) -> Comparison:
+        """How far each action is behind one of its state. Paired actions are compared on the replicates they share.
+
+        Args:
+            reference: An action for each state.
+        """
+        statistics = self._statistics
+        if statistics.batch_sums:
+            comparison = Comparison(*statistics.batch_sums.compare(statistics.count, statistics.total, reference))
+        else:
+            comparison = self._compare_means(reference)
+        _clear_rounding(*comparison, statistics.count, statistics.total, reference)
+        return comparison
+
+    def _compare_means(self, reference: np.ndarray) -> Comparison:
+        mean = self.mean
+        own_stderr = self.stderr
+        gap = of_action(mean, reference) - mean
+        stderr = np.hypot(of_action(own_stderr, reference), own_stderr)
+        gap[np.isnan(gap)] = np.inf
+        stderr[np.isnan(stderr)] = np.inf
+        return Comparison(gap, stderr)
+
+    def _value(self, among: np.ndarray) -> np.ndarray:
+        mean = np.where(self.count > 0, self.mean, -np.inf)
+        if not self.paired:
+            return mean
+        leader = self.leader(among)
+        return of_action(mean, leader) - self.compare(leader).gap
 
 
 def of_action(values: np.ndarray, action: np.ndarray) -> np.ndarray:
-    """A column with the value of one action in each state."""
+    """(states, 1): the value of one action in each state."""
     return np.take_along_axis(values, action[:, None], axis=1)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -150,82 +227,27 @@ def _apportion(amount: int, weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _tied(a: float, b: float) -> bool:
-    return a == b or abs(a - b) <= TIE * min(abs(a), abs(b))
-
-
-@kernel
-def _places(values: np.ndarray, order: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    """Ranks from a sorted order, with each run of ties sorted by luck (Shell's method, to compile quickly)."""
-    places = np.empty(values.shape, np.int64)
-    for s in range(len(values)):
-        row, start = order[s], 0
-        for end in range(1, len(row) + 1):
-            if end < len(row) and _tied(values[s, row[end]], values[s, row[start]]):
-                continue
-            gap = (end - start) // 2 if values[s, row[start]] > -np.inf else 0
-            while gap:
-                for i in range(start + gap, end):
-                    while i - gap >= start and luck[s, row[i]] > luck[s, row[i - gap]]:
-                        row[i], row[i - gap] = row[i - gap], row[i]
-                        i -= gap
-                gap = 1 if gap == 2 else gap * 5 // 11
-            start = end
-        for place in range(len(row)):
-            places[s, row[place]] = place
-    return places
-
-
-@kernel
-def _leaders(count: np.ndarray, total: np.ndarray, contending: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    leaders = np.zeros(len(count), np.int64)
+def _find_leaders(
+    count: np.ndarray, total: np.ndarray, among: np.ndarray, tie_breaker: np.ndarray, leaders: np.ndarray
+) -> None:
     for s in range(len(count)):
         best = (False, 0, -np.inf, 0.0)
         for a in range(count.shape[1]):
-            standing = (contending[s, a], count[s, a], total[s, a], np.float64(luck[s, a]))
+            standing = (among[s, a], count[s, a], total[s, a], np.float64(tie_breaker[s, a]))
             if count[s, a] and standing > best:
-                leaders[s], best = a, standing
-    return leaders
+                leaders[s] = a
+                best = standing
 
 
 @kernel
-def _tidy(
-    gap: np.ndarray, error: np.ndarray, count: np.ndarray, total: np.ndarray, reference: np.ndarray, twin_of: np.ndarray
+def _clear_rounding(
+    gap: np.ndarray, stderr: np.ndarray, count: np.ndarray, total: np.ndarray, reference: np.ndarray
 ) -> None:
-    """Set to 0 what is only rounding, and give twins the figures of the action that stands for them."""
     for s in range(len(gap)):
         r = reference[s]
         rounding = TIE * abs(total[s, r]) / max(count[s, r], 1)
         for a in range(gap.shape[1]):
             if abs(gap[s, a]) <= rounding:
                 gap[s, a] = 0.0
-            if error[s, a] <= rounding or (a == r and count[s, a]):
-                error[s, a] = 0.0
-        for a in range(gap.shape[1]):
-            if count[s, a] and count[s, twin_of[a]]:
-                gap[s, a], error[s, a] = gap[s, twin_of[a]], error[s, twin_of[a]]
-
-
-@kernel
-def _record(
-    count: np.ndarray,
-    total: np.ndarray,
-    squares: np.ndarray,
-    state: np.ndarray,
-    column: np.ndarray,
-    length: np.ndarray,
-    parts: np.ndarray,
-) -> None:
-    part = 0
-    for b in range(len(state)):
-        s, a = state[b], column[b]
-        end = count[s, a] + length[b]
-        while count[s, a] < end:
-            n = int(parts[part, 0])
-            if count[s, a]:
-                step = parts[part, 1] / n - total[s, a] / count[s, a]
-                squares[s, a] += step * step * n * count[s, a] / (n + count[s, a])
-            count[s, a] += n
-            total[s, a] += parts[part, 1]
-            squares[s, a] += parts[part, 2]
-            part += 1
+            if stderr[s, a] <= rounding or (a == r and count[s, a]):
+                stderr[s, a] = 0.0

@@ -1,11 +1,10 @@
 """The same number of rollouts for every pair."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.allocators.contract import Allocator
+from distrcpi.allocators.contract import Allocator, Asking, Recommendation
 from distrcpi.allocators.tally import Tally
 
 
@@ -13,15 +12,16 @@ from distrcpi.allocators.tally import Tally
 class Uniform(Allocator):
     """A fractional budget goes to pairs chosen at random."""
 
-    def ask(self, tally: Tally) -> Iterator[np.ndarray]:
-        yield spread_evenly(tally, tally.shares(), tally.allowed)
+    def ask(self, tally: Tally) -> Asking:
+        yield divide_evenly(tally, tally.shares(), tally.allowed)
+        return Recommendation(tally.best())
 
 
-def spread_evenly(tally: Tally, amounts: np.ndarray, among: np.ndarray) -> np.ndarray:
+def divide_evenly(tally: Tally, amounts: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Divide each state's amount among the marked actions, the remainder at random."""
     each, spare = np.divmod(amounts, np.maximum(among.sum(axis=1), 1))
     counts = each[:, None] * among
     if spare.any():
-        lots = np.where(among, tally.rng.random(among.shape), -np.inf)
-        counts += among & (tally.rank(lots) < spare[:, None])
+        draws = np.where(among, tally.rng.random(among.shape), -np.inf)
+        counts += among & (tally.rank(draws) < spare[:, None])
     return counts

@@ -1,12 +1,15 @@
 """`distrcpi evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import distrcpi
 from distrcpi.cli import options
+
+if TYPE_CHECKING:
+    from distrcpi.policies.calling import CallablePolicy
 
 
 def evaluate(
@@ -21,16 +24,18 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a run's policy against the one it started from, on fresh paired episodes."""
-    from distrcpi.training.stored import StoredRun
+    from distrcpi.runs.stored import StoredRun
 
     run = StoredRun(folder)
-    chosen, discount = run.simulator(simulator), run.settings["discount"]
-    policies = {"policy": run.policy(chosen, policy)}
+    chosen = run.simulator.rebuild(simulator)
+    discount = run.settings["discount"]
+    best = run.policy(chosen, policy)
     if exact:
-        _show_gap(chosen, policies["policy"], discount, as_json)
+        _show_gap(chosen, best, discount, as_json)
         return
-    if start := (policy if run.settings["policy"] == "given" else run.settings["policy"]):
-        policies["start"] = start  # type: ignore[assignment]
+    policies: dict[str, Any] = {"policy": best}
+    if start := run.start(policy):
+        policies["start"] = start
     scores = distrcpi.evaluate(
         chosen, policies, episodes=episodes, discount=discount, seed=seed, workers=workers, ray=ray
     )
@@ -38,13 +43,17 @@ def evaluate(
     options.show(as_json, {"score": score.mean, "interval": [score.low, score.high]} | scores.to_dict(), scores)
 
 
-def _show_gap(simulator: Any, policy: Any, discount: float, as_json: bool) -> None:
+def _show_gap(simulator: Any, policy: "CallablePolicy", discount: float, as_json: bool) -> None:
     from distrcpi.exact import optimality_gap
 
     found = optimality_gap(simulator, policy, discount)
-    name, sign = ("cost", -1) if policy.model.objective.unit.name == "cost" else ("value", 1)
-    objective = "per step" if policy.model.objective.average_reward and discount == 1 else f"at discount {discount:g}"
-    lines = [f"exact {name:<5}  {sign * found.value:.6f} {objective}", f"optimum      {sign * found.optimum:.6f}"]
-    lines.append(f"gap          {found.gap:.6f} ({found.percent:.4f}%), error at most {found.error_bound:.1e}")
-    more = {"gap": found.gap, "gap_percent": found.percent, "unit": f"reward {objective}"}
+    objective = policy.model.objective
+    name, sign = ("cost", -1) if objective.unit.name == "cost" else ("value", 1)
+    measure = "per step" if objective.average_reward and discount == 1 else f"at discount {discount:g}"
+    lines = [
+        f"exact {name:<5}  {sign * found.value:.6f} {measure}",
+        f"optimum      {sign * found.optimum:.6f}",
+        f"gap          {found.gap:.6f} ({found.percent:.4f}%), error at most {found.error_bound:.1e}",
+    ]
+    more = {"gap": found.gap, "gap_percent": found.percent, "unit": f"reward {measure}"}
     options.show(as_json, found._asdict() | more, "\n".join(lines))

@@ -11,6 +11,8 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from distrcpi.training.settings import SETTINGS
+
 SIMULATOR_HELP = "mountain-car, inverted-pendulum, lost-sales, gym:ID, file.py:Class or module:Class."
 _json_stream: ContextVar[TextIO] = ContextVar("json_stream")
 
@@ -27,8 +29,8 @@ Simulator = Annotated[str, typer.Argument(metavar="SIMULATOR", help=SIMULATOR_HE
 OwnSimulator = Annotated[str | None, typer.Option("--simulator", help="The run's simulator, if it is your own.")]
 OwnPolicy = Annotated[str | None, typer.Option("--policy", help="The run's starting policy, if it was your own.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A simulator parameter; repeatable.")]
-Discount = Annotated[float | None, typer.Option(help="In place of the simulator's own.")]
-Seed = Annotated[int, typer.Option(help="One seed gives one answer, on any workers.")]
+Discount = Annotated[float | None, typer.Option(help=SETTINGS["discount"].help)]
+Seed = Annotated[int, typer.Option(help=SETTINGS["seed"].help)]
 Workers = Annotated[int | None, typer.Option(help="Default: every usable CPU. 1 runs in this process.")]
 Ray = Annotated[str | None, typer.Option(metavar="local|ADDRESS", help="Start a private Ray, or join a cluster.")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds without progress after which a worker counts as hung.")]

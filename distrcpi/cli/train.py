@@ -1,5 +1,7 @@
 """`distrcpi train`."""
 
+import inspect
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,62 +9,58 @@ import typer
 
 import distrcpi
 from distrcpi.cli import options
+from distrcpi.training.settings import SETTINGS
+
+Out = Annotated[Path | None, typer.Option(help="The run folder. Default: one under runs/, named by the settings.")]
 
 
+def _with_an_option_for_each_setting(command: Any) -> Any:
+    """typer reads a command's options from its signature. Those for the settings take the place of `**settings`."""
+    signature = inspect.signature(command)
+    simulator, parameters, *others, _ = signature.parameters.values()
+    settings = []
+    for name, setting in SETTINGS.items():
+        option = typer.Option(setting.flags or f"--{name.replace('_', '-')}", help=setting.help)
+        annotation = Annotated[setting.typed_as | None, option]  # type: ignore[name-defined]
+        settings.append(inspect.Parameter(name, parameters.kind, default=setting.default, annotation=annotation))
+    command.__signature__ = signature.replace(parameters=[simulator, parameters, *settings, *others])
+    command.__annotations__ = {name: each.annotation for name, each in command.__signature__.parameters.items()}
+    return command
+
+
+@_with_an_option_for_each_setting
 def train(
     simulator: options.Simulator,
     parameters: options.Set = None,
-    allocator: Annotated[str | None, typer.Option(help="A name such as ucb-e:hardness=400. Default: auto.")] = None,
-    labels: Annotated[str | None, typer.Option(help="soft, argmax, significant, cost-sensitive or regression.")] = None,
-    learner: Annotated[
-        str | None, typer.Option(help="network, mlp, logistic, tree, forest, boosting, svm, ...")
-    ] = None,
-    policy: Annotated[str | None, typer.Option(help="To start from: baseline, random or file.py:function.")] = None,
-    states: Annotated[int | None, typer.Option(help="Rollout states in an iteration.")] = None,
-    sampling: Annotated[str | None, typer.Option(help="Rollout states are: fixed, redrawn or visited.")] = None,
-    budget: Annotated[float | None, typer.Option(help="Mean rollouts for a state-action pair.")] = None,
-    horizon: Annotated[int | None, typer.Option(help="The most steps in a rollout.")] = None,
-    discount: options.Discount = None,
-    iterations: Annotated[int | None, typer.Option(help="Default: until it stops improving.")] = None,
-    paired: Annotated[bool | None, typer.Option("--paired/--independent", help="Whether actions share noise.")] = None,
-    textbook: Annotated[bool, typer.Option("--textbook", help="The plain loop of 2010, with no stabilisers.")] = False,
-    seed: options.Seed = 0,
     workers: options.Workers = None,
     ray: options.Ray = None,
     timeout: options.Timeout = None,
-    out: Annotated[
-        Path | None, typer.Option(help="The run folder. Default: one under runs/, named by the settings.")
-    ] = None,
+    out: Out = None,
     as_json: options.Json = False,
+    **settings: Any,
 ) -> None:
     """Learn a policy. Running the same command again resumes."""
     from distrcpi.cli.progress import TrainingProgress, bar
-    from distrcpi.simulators.loading import as_model
 
     chosen = options.simulator(simulator, parameters)
-    settings: dict[str, Any] = {
-        "allocator": allocator,
-        "labels": labels,
-        "learner": learner,
-        "policy": policy,
-        "states": states,
-    }
-    settings |= {"sampling": sampling, "budget": budget, "horizon": horizon, "discount": discount}
-    settings |= {"paired": paired, "textbook": textbook, "seed": seed}
-    sizing = {"budget_is_ceiling": budget is not None and iterations is None}
-    out = out or _default_folder(as_model(chosen).simulator, settings | sizing)
-    settings |= {"iterations": iterations, "workers": workers, "ray": ray, "timeout": timeout, "out": out}
+    out = out or _default_folder(chosen, settings)
     with options.resumable(out), bar() as progress:
-        result = distrcpi.train(chosen, **settings, progress=TrainingProgress(progress, budget))
+        listener = TrainingProgress(progress, settings["budget"])
+        result = distrcpi.train(
+            chosen, **settings, workers=workers, ray=ray, timeout=timeout, out=out, progress=listener
+        )
     options.show(as_json, result.summary() | {"out": str(out)}, f"\n{result}\nSaved in {out}")
 
 
-def _default_folder(simulator: object, settings: dict) -> Path:
-    import re
-
+def _default_folder(source: Any, settings: dict[str, Any]) -> Path:
+    """More iterations continue the same folder, unless leaving them open made the budget a ceiling."""
     from distrcpi.simulators.describing import describe
+    from distrcpi.simulators.loading import as_model
     from distrcpi.storage.files import NUMERICS
     from distrcpi.usercode.identity import fingerprint
 
-    name = re.sub(r"[^\w.-]+", "-", describe(simulator)["name"])
-    return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), settings, NUMERICS])[:6]}"
+    simulator = as_model(source).simulator
+    may_be_ceiling = settings["budget"] is not None and settings["iterations"] is None
+    deciding = dict(sorted(settings.items())) | {"iterations": may_be_ceiling}
+    name = re.sub(r"[^\w.-]+", "-", describe(simulator).name)
+    return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), deciding, NUMERICS])[:6]}"

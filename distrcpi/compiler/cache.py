@@ -58,7 +58,8 @@ class DiskCache(NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path:
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
         options = numba.config.OPT, numba.config.BOUNDSCHECK, numba.config.LOOP_VECTORIZE
-        name = hashlib.sha256(repr((self._key, signature, codegen.magic_tuple(), versions, options)).encode())
+        fields = [getattr(kind, "fields", None) for kind in getattr(signature, "args", signature)]  # of named tuples
+        name = hashlib.sha256(repr((self._key, signature, fields, codegen.magic_tuple(), versions, options)).encode())
         folder = os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("numba", appauthor=False)
         return Path(folder, "distrcpi", f"{name.hexdigest()[:32]}.code")
 

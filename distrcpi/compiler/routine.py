@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba import types
@@ -20,6 +20,7 @@ from distrcpi.compiler.inlining import Pipeline
 from distrcpi.compiler.snapshots import compiled_as
 from distrcpi.compiler.views import WORD, Packed, View
 from distrcpi.processes import watchdog
+from distrcpi.usercode.bytecode import globals_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,7 +32,13 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: F) -> F:
     """Compile a function of arrays that calls compiled code from its own file only."""
     jitted = numba.njit(function, **_OPTIONS)
-    jitted._cache = DiskCache(f"{function.__qualname__} {_file_digest(Path(function.__code__.co_filename))}")
+    source = _file_digest(Path(function.__code__.co_filename))
+    constants = {
+        name: value
+        for name, value in globals_of(cast(FunctionType, function)).items()
+        if isinstance(value, int | float)
+    }
+    jitted._cache = DiskCache(f"{function.__qualname__} {source} {constants}")
     return jitted
 
 

@@ -8,6 +8,10 @@ from typing import Any
 
 from distrcpi.core.errors import InputError
 
+MAX_STEPS = 1_000_000_000
+MAX_ROLLOUT_STATES = 10_000_000
+MAX_EPISODES = 100_000_000
+
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`, with the nearest that is."""
@@ -44,6 +48,30 @@ def one_of(kind: str, name: Any, choices: Collection[str]) -> str:
     if name not in list(choices):
         raise unknown(kind, name, choices)
     return name
+
+
+def as_seed(value: object) -> int:
+    return whole("seed", value, 0, 2**63 - 1)
+
+
+def as_discount(value: object) -> float:
+    return real("discount", value, 0, 1)
+
+
+def as_budget(value: object) -> float:
+    return real("budget", value, 0, above=True)
+
+
+def as_horizon(value: object) -> int:
+    return whole("horizon", value, 1, MAX_STEPS)
+
+
+def as_state_count(value: object) -> int:
+    return whole("The number of states", value, 1, MAX_ROLLOUT_STATES)
+
+
+def as_episode_count(value: object) -> int:
+    return whole("episodes", value, 2, MAX_EPISODES)
 
 
 def _is_finite(value: Any) -> bool:

@@ -41,6 +41,11 @@ def key_of(*parts: int | str) -> int:
     return key
 
 
+def keys_after(keys: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
+    """Of rollouts that go on so many steps later."""
+    return keys + np.broadcast_to(steps, keys.shape).astype(np.uint64) * STEP
+
+
 def generator(*parts: int | str) -> np.random.Generator:
     """A keyed NumPy generator, for whole arrays drawn on the driver."""
     return np.random.default_rng(key_of(*parts))

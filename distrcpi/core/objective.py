@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from distrcpi.core.arguments import one_of, real, whole
+from distrcpi.core.arguments import MAX_STEPS, as_discount, one_of, whole
 from distrcpi.core.simulator import Simulator, sets
-
-MAX_STEPS = 1_000_000_000
 
 
 class Unit(NamedTuple):
@@ -80,7 +78,3 @@ class Objective:
         if self.discount == 0:
             return 1
         return math.ceil(math.log(weight) / math.log(self.discount))
-
-
-def as_discount(value: object) -> float:
-    return real("discount", value, 0, 1)

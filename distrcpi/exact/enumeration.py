@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
+from distrcpi.checks.trial import Trial, apply_findings, run_trial
 from distrcpi.compiler import Constant, Routine
 from distrcpi.compiler.columns import scratch
 from distrcpi.core.errors import InputError, SimulatorError, blame
@@ -16,7 +17,6 @@ from distrcpi.exact.outcomes import Odometer
 from distrcpi.models.calls import editable, require_state
 from distrcpi.models.model import Model
 from distrcpi.policies.random_actions import RandomPolicy
-from distrcpi.rollouts.trial import Trial, act_on, run_trial
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
 MAX_STATES, MAX_TRANSITIONS, MAX_OUTCOMES = 5_000_000, 300_000_000, 10_000_000
@@ -31,10 +31,10 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     """A trial comes first. Another follows from a sample of the states found, which episodes may seldom reach."""
     if not model.spaces.integer_states:
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
-    model = act_on(run_trial(model, [RandomPolicy()], Trial()), model)
+    model = apply_findings(run_trial(model, [RandomPolicy()], Trial()), model)
     mdp = _enumerate(model, max_states)
     findings = run_trial(model, [RandomPolicy()], Trial(starts=np.asarray(mdp.states), horizon=1))
-    return _enumerate(act_on(findings, model), max_states) if findings.python_only else mdp
+    return _enumerate(apply_findings(findings, model), max_states) if findings.disagreement else mdp
 
 
 def _enumerate(model: Model, max_states: int) -> TabularMDP:

@@ -10,7 +10,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.executors.messages import Message
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
     """What became of one task."""
 
     value: Any = None
@@ -21,12 +21,12 @@ class Outcome(NamedTuple):
     """What a worker logged meanwhile."""
 
 
-def attempt(function: Callable[..., Any], *args: Any) -> Outcome:
+def attempt(function: Callable[..., Any], *args: Any) -> TaskResult:
     start = time.perf_counter()
     try:
-        return Outcome(function(*args), seconds=time.perf_counter() - start)
+        return TaskResult(function(*args), seconds=time.perf_counter() - start)
     except Exception as error:
-        return Outcome(error=error, trace=traceback.format_exc())
+        return TaskResult(error=error, trace=traceback.format_exc())
 
 
 class Executor(ABC):
@@ -38,13 +38,15 @@ class Executor(ABC):
     """Roughly the seconds that sending a task costs. It sizes tasks, and so never affects a result."""
 
     @abstractmethod
-    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+    def attempts(
+        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
+    ) -> Iterator[tuple[int, TaskResult]]:
         """Each task's position and outcome, as they finish."""
 
-    def errand(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:  # noqa: B027
+    def prepare(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:  # noqa: B027
         """Offer work that nobody waits for, `function(*shared, None)`, and say if a `long_job` is sure to follow."""
 
-    def map(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[Outcome]:
+    def map(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[TaskResult]:
         """The outcomes in order. The first failure is raised."""
         early, due = {}, 0
         for position, outcome in self.attempts(function, shared, tasks):
@@ -59,5 +61,7 @@ class Executor(ABC):
 
 
 class InProcess(Executor):
-    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+    def attempts(
+        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
+    ) -> Iterator[tuple[int, TaskResult]]:
         return enumerate(attempt(function, *shared, task) for task in tasks)

@@ -36,7 +36,7 @@ class Host:
 
     def greet(self) -> dict[str, str]:
         """Load what every task needs, before any is waiting for it."""
-        importlib.import_module("distrcpi.rollouts.engine").warm_up()
+        importlib.import_module("distrcpi.rollouts.engine").load_compiler()
         return versions()
 
     def call(self, message: bytes, keys: list[int], fetch: Callable[[int], bytes]) -> bytes:

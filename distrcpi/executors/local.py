@@ -16,7 +16,7 @@ from typing import Any
 
 from distrcpi.core.errors import InputError
 from distrcpi.executors import messages
-from distrcpi.executors.base import Outcome
+from distrcpi.executors.base import TaskResult
 from distrcpi.executors.host import ONE_THREAD, Host, keep_recent
 from distrcpi.executors.pool import Pool, Worker
 
@@ -36,7 +36,7 @@ class LocalPool(Pool):
         self.workers, self._lazy = workers, lazy
         self._first_work: float | None = None
         self._shared: tuple = ()
-        self._errand: tuple[Callable[..., Any], tuple] | None = None
+        self._preparation: tuple[Callable[..., Any], tuple] | None = None
         self._recruit()
 
     def may_work_here(self) -> bool:
@@ -50,18 +50,20 @@ class LocalPool(Pool):
             self._first_work, self.workers = math.inf, 1
             return []
         hired = [_Process(self.patience) for _ in range(self.workers - len(self.crew))]
-        if self._errand and len(hired) > 1:
-            (function, shared), self._errand = self._errand, None
+        if self._preparation and len(hired) > 1:
+            (function, shared), self._preparation = self._preparation, None
             hired[0].greet_after(pickle.dumps((function, None)), dict(map(self._parcel, shared)))
         return hired
 
-    def errand(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:
-        self._errand, self._shared = (function, shared), shared
+    def prepare(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:
+        self._preparation, self._shared = (function, shared), shared
         if long_job:
             self._first_work = -math.inf
             self._recruit()
 
-    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+    def attempts(
+        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
+    ) -> Iterator[tuple[int, TaskResult]]:
         self._shared = shared
         return super().attempts(function, shared, tasks)
 

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from distrcpi.core.errors import WorkerError
 from distrcpi.executors import messages
-from distrcpi.executors.base import Executor, Outcome, attempt
+from distrcpi.executors.base import Executor, TaskResult, attempt
 from distrcpi.executors.host import keep_recent, versions
 from distrcpi.executors.shipping import pack
 
@@ -93,7 +93,9 @@ class Pool(Executor):
         while self.crew:
             self.crew.pop().kill()
 
-    def attempts(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[tuple[int, Outcome]]:
+    def attempts(
+        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
+    ) -> Iterator[tuple[int, TaskResult]]:
         pending, batch, running = enumerate(tasks), object(), 0
         again: deque[_Job] = deque()
         upcoming, alone_since = next(pending, None), time.monotonic()
@@ -132,7 +134,7 @@ class Pool(Executor):
                     f"A task lost its worker {TRIES} times: the simulator crashes, runs out of memory, "
                     f"or hangs for {self.patience:g} s (the timeout)."
                 )
-                yield job.position, Outcome(error=error, trace=str(error))
+                yield job.position, TaskResult(error=error, trace=str(error))
 
     def _unsent(self, tasks: Iterable, sent: int) -> int:
         """Tasks that are made on demand are cut to suit the workers, so at least one for each is likely to follow."""
@@ -158,7 +160,7 @@ class Pool(Executor):
     def _parcel(self, obj: Any) -> tuple[int, Any]:
         return keep_recent(self._parcels, id(obj), lambda: (obj, next(self._serial), self.publish(pack(obj))))[1:]
 
-    def _next_event(self) -> tuple[_Job, Outcome | None] | None:
+    def _next_event(self) -> tuple[_Job, TaskResult | None] | None:
         """Wait a moment for news of a job. One with no outcome lost its worker."""
         try:
             worker, job, future = self._events.get(timeout=0.5)

@@ -1,10 +1,10 @@
 """Learners by name."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from distrcpi.core.errors import InputError
 from distrcpi.learning.learner import Learner
-from distrcpi.plugins.names import construct, resolve
+from distrcpi.plugins.names import resolve
 
 LEARNERS = {
     "network": "distrcpi.learning.network:NetworkLearner",
@@ -18,9 +18,16 @@ LEARNERS = {
 }
 
 
-def as_learner(spec: Any) -> Learner:
+class UnfittedEstimator(Protocol):
+    def fit(self, features: Any, targets: Any) -> Any: ...
+
+
+LearnerLike = Learner | UnfittedEstimator | type | str
+
+
+def as_learner(spec: LearnerLike) -> Learner:
     """A learner from a name with optional parameters, a `Learner`, or an unfitted scikit-learn estimator."""
-    learner = resolve("learner", spec, LEARNERS) if isinstance(spec, str) else construct(spec, {})
+    learner = resolve("learner", spec, LEARNERS)
     if isinstance(learner, Learner):
         return learner
     if not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from distrcpi.core.errors import blame
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
 from distrcpi.learning.learner import Learner
 from distrcpi.policies.base import Policy
 from distrcpi.policies.fitted import checked_predictor, policy_of_trained
@@ -53,7 +53,7 @@ class EstimatorLearner(Learner):
         """One regressor for each action."""
         models = [
             self._fitted(examples.features[rows], values[rows], examples.weight[rows], rng)
-            for rows, values in zip(examples.known.T, examples.target.T, strict=True)
+            for rows, values in zip(examples.tried.T, examples.target.T, strict=True)
         ]
         predictors = [checked_predictor(model, examples.features) for model in models]
         return GreedyPolicy(Stacked(predictors), np.array(examples.actions[0]), examples.features.shape[1])

@@ -1,96 +1,134 @@
 """What rollouts have shown about a set of states, in the form that labelling needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-MAX_STATES, MAX_PAIRS = 50_000, 2_000_000
+from distrcpi.allocators.tally import Comparison
+from distrcpi.estimation.estimates import QEstimates
+from distrcpi.models.model import Model
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import actions_in
+
+_MOST_STATES = 50_000
+_MOST_PAIRS = 2_000_000
+_TIED_PRIORITY = 0.1  # of a state where all actions tie, when states are left out
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Two-dimensional arrays are (states, columns)."""
+    """Two-dimensional arrays, apart from the features, are (states, actions)."""
 
     features: np.ndarray
     actions: np.ndarray
-    """The action of each column."""
+    """Which action each entry is about."""
     regret: np.ndarray
-    """How far each action is behind the allocator's choice: 0 for a tie, and infinite if it was not tried.
+    """How far each action is behind the recommended one: 0 for a tie, and infinite if it was not tried.
 
-    It is negative for an action that is estimated above the choice, but that the allocator had left behind.
+    It is negative for an action that is estimated higher, but that the allocator had left behind.
     """
-    error: np.ndarray
-    """The standard error of that."""
+    stderr: np.ndarray
+    """Of that."""
     count: np.ndarray
     current: np.ndarray
-    """What the rolled-out policy does there, or -1 if it is random."""
+    """The action of the policy that was rolled out, or -1 if that is random."""
     weight: np.ndarray
     informative: np.ndarray
     """Marks the states where some action was worse than another."""
 
-    def rows(self, index: np.ndarray) -> "Evidence":
+    @staticmethod
+    def joined(parts: Sequence["Evidence"]) -> "Evidence":
+        return Evidence(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Evidence)))
+
+    def of_states(self, index: np.ndarray) -> "Evidence":
         return Evidence(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    @property
+    def tried(self) -> np.ndarray:
+        return np.isfinite(self.regret)
 
     @property
     def keeps(self) -> np.ndarray:
         """Marks the current action where it is not behind the best."""
         return (self.actions == self.current[:, None]) & (self.regret <= 0)
 
-    def runners_up(self) -> tuple[np.ndarray, np.ndarray]:
-        """The smallest positive regret of each state that has one, and its standard error."""
+    def runners_up(self) -> Comparison:
+        """The smallest positive regret of each state that has one."""
         behind = np.where(self.regret > 0, self.regret, np.inf)
-        rows = np.flatnonzero(behind.min(axis=1) < np.inf)
-        closest = rows, behind[rows].argmin(axis=1)
-        return (behind[closest], self.error[closest]) if len(rows) else (np.ones(1), np.zeros(1))
+        states = np.flatnonzero(behind.min(axis=1) < np.inf)
+        if not len(states):
+            return Comparison(np.ones(1), np.zeros(1))
+        closest = states, behind[states].argmin(axis=1)
+        return Comparison(behind[closest], self.stderr[closest])
 
     def noise(self) -> float:
-        """The size of those errors relative to the true regrets; infinite if most are unknown or explain all."""
-        gaps, errors = self.runners_up()
-        known = np.isfinite(errors)
-        noise = np.square(errors[known]).sum()
-        signal = np.square(gaps[known]).sum() - noise  # an estimate's mean square includes its variance
+        """The size of their errors relative to the true regrets; infinite if most are unknown or explain all."""
+        gap, stderr = self.runners_up()
+        known = np.isfinite(stderr)
+        noise = np.square(stderr[known]).sum()
+        signal = np.square(gap[known]).sum() - noise  # an estimate's mean square includes its variance
         if known.mean() <= 0.5 or signal <= 0:
             return np.inf
         return float(np.sqrt(noise / signal))
 
     def capped(self, rng: np.random.Generator) -> "Evidence":
         """At most as many states as a learner should see, by priority sampling (Duffield, Lund and Thorup 2007)."""
-        most = max(min(MAX_STATES, MAX_PAIRS // self.actions.shape[1]), 1000)
+        most = max(min(_MOST_STATES, _MOST_PAIRS // self.actions.shape[1]), 1000)
         if len(self.weight) <= most:
             return self
-        priority = self.weight * np.where(self.informative, 1, 0.1) / (1 - rng.random(len(self.weight)))
+        interest = np.where(self.informative, 1, _TIED_PRIORITY)
+        priority = self.weight * interest / (1 - rng.random(len(self.weight)))
         order = np.argsort(-priority)
-        kept = self.rows(np.sort(order[:most]))
-        floor = priority[order[most]] / np.where(kept.informative, 1, 0.1)
-        return replace(kept, weight=np.maximum(kept.weight, floor))
+        kept = np.sort(order[:most])
+        least_weight = priority[order[most]] / interest[kept]
+        return replace(self.of_states(kept), weight=np.maximum(self.weight[kept], least_weight))
 
     def cover(self, rng: np.random.Generator) -> np.ndarray:
         """A small set of actions that holds a best one for every state, so that duplicates cost no outputs."""
         wanted = np.where(self.informative[:, None], self.regret == 0, self.keeps)
-        state, column = np.nonzero(wanted)
-        names, action = np.unique(self.actions[state, column], return_inverse=True)
-        luck, chosen = rng.random(len(names)), np.zeros(len(names), bool)
-        chosen[action[wanted.sum(axis=1)[state] == 1]] = True
-        while (open_ := ~np.isin(state, state[chosen[action]])).any():
-            state, action = state[open_], action[open_]
-            chosen[(np.bincount(action, minlength=len(names)) + luck).argmax()] = True
-        return names[chosen]
+        state, place = np.nonzero(wanted)
+        actions, which = np.unique(self.actions[state, place], return_inverse=True)
+        tie_breaker = rng.random(len(actions))
+        chosen = np.zeros(len(actions), bool)
+        chosen[which[wanted.sum(axis=1)[state] == 1]] = True  # each of these is some state's only best
+        while (uncovered := ~np.isin(state, state[chosen[which]])).any():
+            state = state[uncovered]
+            which = which[uncovered]
+            chosen[(np.bincount(which, minlength=len(actions)) + tie_breaker).argmax()] = True
+        return actions[chosen]
 
-    def narrowed(self, classes: np.ndarray) -> "Evidence":
-        """With one column for each of the sorted `classes`."""
-        state, column = np.nonzero(np.isin(self.actions, classes) & np.isfinite(self.regret))
-        place, shape = np.searchsorted(classes, self.actions[state, column]), (len(self.weight), len(classes))
+    def narrowed(self, actions: np.ndarray) -> "Evidence":
+        """With the same sorted `actions` in every state."""
+        state, old_place = np.nonzero(np.isin(self.actions, actions) & self.tried)
+        new_place = np.searchsorted(actions, self.actions[state, old_place])
+        shape = len(self.weight), len(actions)
 
         def moved(values: np.ndarray, missing: float) -> np.ndarray:
             result = np.full(shape, missing, values.dtype)
-            result[state, place] = values[state, column]
+            result[state, new_place] = values[state, old_place]
             return result
 
-        tables = moved(self.regret, np.inf), moved(self.error, np.inf), moved(self.count, 0)
-        return Evidence(
-            self.features, np.broadcast_to(classes, shape), *tables, self.current, self.weight, self.informative
+        return replace(
+            self,
+            actions=np.broadcast_to(actions, shape),
+            regret=moved(self.regret, np.inf),
+            stderr=moved(self.stderr, np.inf),
+            count=moved(self.count, 0),
         )
 
 
-def pooled(parts: list[Evidence]) -> Evidence:
-    return Evidence(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Evidence)))
+def evidence_of(model: Model, policy: Policy, estimates: QEstimates) -> Evidence:
+    """From the estimates of that policy's Q values."""
+    states = estimates.states
+    return Evidence(
+        features=model.features(states),
+        actions=estimates.actions,
+        regret=estimates.shortfall,
+        stderr=estimates.regret_stderr,
+        count=estimates.count,
+        current=actions_in(model, policy, states) if policy.deterministic else np.full(len(states), -1),
+        # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.
+        weight=np.sqrt(estimates.weight),
+        informative=np.asarray(estimates.behind.any(axis=1)),
+    )

@@ -4,13 +4,18 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
 from distrcpi.policies.base import Policy
 
 
 class Learner(ABC):
-    scores_pairs = False
-    """Whether it can use the features of actions. Examples may then have other actions in each row."""
+    takes_action_features = False
+    """Whether it can use the features of actions. Examples may then have other actions in each state."""
+
+    @property
+    def regresses(self) -> bool | None:
+        """Whether it fits only values, or only probabilities. None if it can fit both."""
+        return None
 
     def variants(self) -> list["Learner"]:
         """What to fit where fitting is cheap beside the rollouts."""
@@ -18,4 +23,4 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
-        """A rule from examples whose rows all have the same actions. It may start from the `previous` one."""
+        """A policy from examples whose states all have the same actions. It may start from the `previous` one."""

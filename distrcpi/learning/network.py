@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.core.arguments import real, whole
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
 from distrcpi.learning.learner import Learner
 from distrcpi.learning.stack import (
     Layers,
@@ -34,7 +34,7 @@ class NetworkLearner(Learner):
     steps: int | None = None
     penalty: float | None = None
 
-    scores_pairs = True
+    takes_action_features = True
 
     def __post_init__(self) -> None:
         if self.hidden is not None:

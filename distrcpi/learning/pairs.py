@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
 from distrcpi.learning.stack import (
     Layers,
     Loss,

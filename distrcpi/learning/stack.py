@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
 from distrcpi.policies.predictors.network import Network
 
 Layers = list[np.ndarray]  # each (outputs, inputs + 1), the biases last
@@ -72,7 +72,7 @@ class Loss:
     def __init__(self, examples: Examples) -> None:
         self.regression = examples.regression
         self.weight = (examples.weight / examples.weight.sum()).astype(np.float32)
-        self.known = np.ascontiguousarray(examples.known.T, np.float32)
+        self.known = np.ascontiguousarray(examples.tried.T, np.float32)
         self.barred = (self.known - 1) * np.float32(1e4)
         self.target = np.ascontiguousarray(examples.target.T, np.float32)
 

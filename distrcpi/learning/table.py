@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.learning.labels import Examples
+from distrcpi.learning.examples import Examples
+from distrcpi.learning.labels import pick_among_ties
 from distrcpi.learning.learner import Learner
 from distrcpi.policies.base import Policy
 from distrcpi.policies.greedy import GreedyPolicy
@@ -18,15 +19,17 @@ class TableLearner(Learner):
     n_states: int
 
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
-        actions = rng.choice(examples.actions[0], self.n_states)
+        offered = examples.actions[0]
+        actions = rng.choice(offered, self.n_states)
         if isinstance(previous, GreedyPolicy) and isinstance(previous.predictor, Table):
             actions = previous.actions[previous.predictor.choice]
-        states, row = np.unique(examples.features[:, 0].astype(np.int64), return_inverse=True)
-        mass, known = np.zeros((2, len(states), examples.target.shape[1]))
-        np.add.at(mass, row, examples.target * examples.weight[:, None])
-        np.add.at(known, row, examples.known)
-        tied = known * (mass == mass.max(axis=1, where=known > 0, initial=-np.inf, keepdims=True)) > 0
-        preference = tied * (1 + (examples.actions[0] == actions[states, None]) + rng.random(mass.shape))
-        actions[states] = examples.actions[0][preference.argmax(axis=1)]
-        classes, choice = np.unique(actions, return_inverse=True)
-        return GreedyPolicy(Table(choice), classes, 1)
+        states, which = np.unique(examples.features[:, 0].astype(np.int64), return_inverse=True)
+        mass = np.zeros((len(states), len(offered)))
+        tried = np.zeros(mass.shape, bool)
+        np.add.at(mass, which, examples.target * examples.weight[:, None])
+        np.logical_or.at(tried, which, examples.tried)
+        heaviest = mass.max(axis=1, where=tried, initial=-np.inf, keepdims=True)
+        is_current = offered == actions[states, None]
+        actions[states] = offered[pick_among_ties(tried & (mass == heaviest), is_current, rng)]
+        used, choice = np.unique(actions, return_inverse=True)
+        return GreedyPolicy(Table(choice), used, 1)

@@ -1,6 +1,7 @@
 """Turn names such as `ucb-e:hardness=400` and `model.py:Queue` into objects."""
 
 import ast
+import dataclasses
 import importlib
 import inspect
 import re
@@ -33,8 +34,13 @@ def assignments(items: list[str]) -> dict[str, Any]:
     return {key.strip(): literal(value) for key, _, value in (item.partition("=") for item in items)}
 
 
-def resolve(kind: str, spec: str, built_in: Mapping[str, str], parameters: Mapping[str, Any] | None = None) -> Any:
-    """Build `name[:key=value,...]`, where a name is in `built_in`, or is `file.py:Class` or `module:Class`."""
+def resolve(kind: str, spec: object, built_in: Mapping[str, str], parameters: Mapping[str, Any] | None = None) -> Any:
+    """Build `name[:key=value,...]`, where a name is in `built_in`, or is `file.py:Class` or `module:Class`.
+
+    What is not text is passed to `construct`.
+    """
+    if not isinstance(spec, str):
+        return construct(spec, parameters or {})
     name, listed = re.fullmatch(r"(.*?)(?::(\s*\w+\s*=.*))?", spec, re.DOTALL).groups()  # type: ignore[union-attr]
     given = assignments(re.split(r",(?=\s*\w+\s*=)", listed) if listed else []) | dict(parameters or {})
     path = built_in.get(name.lower().replace("_", "-"), name)
@@ -76,6 +82,15 @@ def _like(key: str, value: Any, default: Any) -> Any:
     if len(value) != len(default):
         raise InputError(f"{key} needs a value for each of {', '.join(default._fields)}, not {value!r}.")
     return type(default)(*(_like(key, item, usual) for item, usual in zip(value, default, strict=True)))
+
+
+def title_of(part: object) -> str:
+    """How an allocator, a learner or the like is shown among stored settings."""
+    shown = getattr(part, "estimator", part)
+    has_own_repr = dataclasses.is_dataclass(shown) or hasattr(shown, "get_params")
+    if has_own_repr and " at 0x" not in repr(shown):
+        return " ".join(repr(shown).split())
+    return type(shown).__name__
 
 
 def load(path: str) -> Callable[..., Any]:

@@ -42,6 +42,13 @@ def as_policy(given: PolicyLike | None, model: Model) -> Policy:
     return FunctionPolicy(given)
 
 
+def kind_of(policy: Policy) -> str:
+    """It is "random", "baseline", or "given" for any that cannot be made again from its name."""
+    if isinstance(policy, RandomPolicy):
+        return "random"
+    return "baseline" if isinstance(policy, BaselinePolicy) else "given"
+
+
 def _named(name: str, model: Model) -> Policy:
     if ":" in name:
         return as_policy(load(name), model)

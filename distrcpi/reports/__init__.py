@@ -7,8 +7,8 @@ from typing import Any
 from distrcpi.reports.page import Page
 from distrcpi.reports.run import describe_run
 from distrcpi.reports.sweep import describe_sweep
+from distrcpi.runs.stored import StoredRun
 from distrcpi.sweeps.dataset import MANIFEST, load_results
-from distrcpi.training.stored import StoredRun
 
 
 def report(folder: str | os.PathLike, simulator: Any = None) -> Path:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from distrcpi.evaluation.scores import Score
 from distrcpi.reports.page import Page, brief
 from distrcpi.sweeps.dataset import OUTCOMES
-from distrcpi.training.evaluation import Score
 
 Rows = list[dict[str, Any]]
 _MOST_PANELS, _MOST_ROWS = 24, 500

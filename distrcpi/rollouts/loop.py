@@ -1,6 +1,6 @@
 """The one rollout loop, for every kind of simulator and policy.
 
-Rollouts wait in a queue and move into free lanes. A turn is: refill, act, advance, settle. The loop
+Rollouts wait in a queue and move into free lanes. A turn is: refill, act, step, settle. The loop
 is machine code if the policy and the simulator both are, and otherwise the same lines run in Python.
 
 Paired rollouts that reach the same state at the same step have the same future. Neighbours in a
@@ -20,33 +20,37 @@ from distrcpi.models.lanes import Lanes
 MAX_GROUP = 128
 """The most rollouts that may be chained; they must fit the lanes together."""
 
-# The entries of `Queue.status`: lanes in use; the next rollout to start; the number queued; then flags for
-# whether the policy chooses first actions, any are chained, and final states are kept.
-BUSY, NEXT, QUEUED, FRESH, CHAINED, KEEP = range(6)
+# The entries of `Queue.status`
+BUSY = 0  # how many lanes are in use
+NEXT = 1  # the next rollout to start
+QUEUED = 2  # how many rollouts are in the queue
+POLICY_ACTS_FIRST = 3  # whether the policy chooses the first actions too
+ANY_CHAINED = 4  # whether rollouts may merge
+KEEPS_STATES = 5  # whether final states are put back in the queue
 
 
 class Queue:
-    """Rollouts to run and their outcomes, by position."""
+    """Rollouts to run and their results, by position."""
 
     def __init__(self, capacity: int, lanes: Lanes) -> None:
         self.states = np.empty((capacity, lanes.state_size), lanes.states.dtype)
-        """Start states; with KEEP, final states afterwards."""
-        self.noise = np.empty(capacity, np.uint64)
+        """Start states; with KEEPS_STATES, final states afterwards."""
+        self.key = np.empty(capacity, np.uint64)
         self.action = np.empty(capacity, np.int64)
         """The first action, or -1 throughout to leave it to the policy."""
         self.horizon = np.empty(capacity, np.int64)
         self.chained = np.zeros(capacity + 1, np.bool_)
-        """Whether it shares its noise and horizon with the one before."""
+        """Whether it shares its key and horizon with the one before."""
         self.returns = np.empty(capacity)
         self.steps = np.empty(capacity, np.int64)
         self.ended = np.empty(capacity, np.bool_)
-        self.leader = np.empty(capacity, np.int64)
+        self.merged_into = np.empty(capacity, np.int64)
         """The rollout that it merged into, or -1."""
         self.discount = np.ones(1)
         self.status = np.zeros(6, np.int64)
 
 
-class Track:
+class Progress:
     """Each lane's progress, and the links between the living members of a group."""
 
     def __init__(self, width: int) -> None:
@@ -64,113 +68,116 @@ class Track:
 
 
 class Refill:
-    def __init__(self, queue: Queue, lanes: Lanes, track: Track) -> None:
-        self.queue, self.lanes, self.track = queue, lanes, track
+    def __init__(self, queue: Queue, lanes: Lanes, progress: Progress) -> None:
+        self.queue, self.lanes, self.progress = queue, lanes, progress
 
     def run(self, n: int) -> int:
         """Start as many whole groups as fit, after the n busy lanes. Returns the number now busy."""
-        queue, lanes, track = self.queue, self.lanes, self.track
+        queue, lanes, progress = self.queue, self.lanes, self.progress
         first = queue.status[NEXT]
         stop = min(first + lanes.width - n, queue.status[QUEUED])
         while stop > first and queue.chained[stop]:
             stop -= 1
         for offset in range(stop - first):
-            job, lane = np.uint64(first + offset), np.uint64(n + offset)
+            rollout, lane = np.uint64(first + offset), np.uint64(n + offset)
             for row in range(lanes.state_size):
-                lanes.states[row, lane] = queue.states[job, row]
-            lanes.key[lane], lanes.action[lane] = queue.noise[job], queue.action[job]
-            track.rollout[lane], track.left[lane] = job, queue.horizon[job]
-            track.total[lane], track.weight[lane] = 0.0, 1.0
-            track.peer[lane] = n + offset - 1 if queue.chained[job] else -1
-            track.follower[lane] = n + offset + 1 if queue.chained[first + offset + 1] else -1
+                lanes.states[row, lane] = queue.states[rollout, row]
+            lanes.key[lane], lanes.action[lane] = queue.key[rollout], queue.action[rollout]
+            progress.rollout[lane], progress.left[lane] = rollout, queue.horizon[rollout]
+            progress.total[lane], progress.weight[lane] = 0.0, 1.0
+            progress.peer[lane] = n + offset - 1 if queue.chained[rollout] else -1
+            progress.follower[lane] = n + offset + 1 if queue.chained[first + offset + 1] else -1
         queue.status[NEXT] = stop
         return n + stop - first
 
 
 class Settle:
-    def __init__(self, queue: Queue, lanes: Lanes, track: Track) -> None:
-        self.queue, self.lanes, self.track = queue, lanes, track
+    def __init__(self, queue: Queue, lanes: Lanes, progress: Progress) -> None:
+        self.queue, self.lanes, self.progress = queue, lanes, progress
 
     def run(self, n: int) -> int:
         """Add up the step's rewards and free the lanes that finished or merged. Returns the number still busy."""
-        lanes, track, discount = self.lanes, self.track, self.queue.discount[0]
+        lanes, progress, discount = self.lanes, self.progress, self.queue.discount[0]
         for i in range(n):
-            track.total[i] += track.weight[i] * lanes.reward[i]
-            track.weight[i] *= discount
-            track.left[i] -= 1
+            progress.total[i] += progress.weight[i] * lanes.reward[i]
+            progress.weight[i] *= discount
+            progress.left[i] -= 1
             lanes.key[i] += STEP
-        count = self.find_merged(n) if self.queue.status[CHAINED] else self.find_finished(n)
+        count = self.find_merged(n) if self.queue.status[ANY_CHAINED] else self.find_finished(n)
         for k in range(count):
-            self.record(np.uint64(track.leaving[k]))
+            self.record(np.uint64(progress.leaving[k]))
         for k in range(count - 1, -1, -1):
             n -= 1
-            self.free(track.leaving[k], n)
+            self.free(progress.leaving[k], n)
         return n
 
     def finished(self, lane: int) -> bool:
-        return self.lanes.done[lane] | (self.track.left[lane] == 0)
+        return self.lanes.done[lane] | (self.progress.left[lane] == 0)
 
     def find_finished(self, n: int) -> int:
         """Few lanes finish in a turn, so they are marked in vectors and then looked for eight at a time."""
-        track, count = self.track, np.uint64(0)
+        progress, count = self.progress, np.uint64(0)
         for i in range(n):
-            track.marks[i] = self.finished(i)
-        track.marks[n : n + 8] = False
+            progress.marks[i] = self.finished(i)
+        progress.marks[n : n + 8] = False
         for word in range((n + 7) // 8):
-            if track.marks_by_eight[word]:
+            if progress.marks_by_eight[word]:
                 for i in range(8 * word, 8 * word + 8):
-                    track.leaving[count] = i
-                    count += np.uint64(track.marks[np.uint64(i)])
+                    progress.leaving[count] = i
+                    count += np.uint64(progress.marks[np.uint64(i)])
         return np.int64(count)  # type: ignore[return-value]
 
     def find_merged(self, n: int) -> int:
         lanes, count = self.lanes, np.uint64(0)
         for i in range(n):
-            peer = np.uint64(max(self.track.peer[i], 0))
-            same = (self.track.peer[i] >= 0) & ~lanes.done[peer]
+            peer = np.uint64(max(self.progress.peer[i], 0))
+            same = (self.progress.peer[i] >= 0) & ~lanes.done[peer]
             for row in range(lanes.state_size):
                 same &= lanes.states[row, i] == lanes.states[row, peer]
-            self.track.leaving[count] = i
+            self.progress.leaving[count] = i
             count += np.uint64(same | self.finished(i))
         return np.int64(count)  # type: ignore[return-value]
 
     def record(self, lane: Any) -> None:
-        queue, lanes, track = self.queue, self.lanes, self.track
-        job = np.uint64(track.rollout[lane])
+        queue, lanes, progress = self.queue, self.lanes, self.progress
+        rollout = np.uint64(progress.rollout[lane])
         if self.finished(lane):
-            queue.leader[job], queue.returns[job] = -1, track.total[lane]
-            queue.steps[job], queue.ended[job] = queue.horizon[job] - track.left[lane], lanes.done[lane]
-            if queue.status[KEEP]:
+            queue.merged_into[rollout], queue.returns[rollout] = -1, progress.total[lane]
+            queue.steps[rollout], queue.ended[rollout] = queue.horizon[rollout] - progress.left[lane], lanes.done[lane]
+            if queue.status[KEEPS_STATES]:
                 for row in range(lanes.state_size):
-                    queue.states[job, row] = lanes.states[row, lane]
+                    queue.states[rollout, row] = lanes.states[row, lane]
         else:
-            peer = np.uint64(track.peer[lane])
-            queue.leader[job], queue.returns[job] = track.rollout[peer], track.total[lane] - track.total[peer]
+            peer = np.uint64(progress.peer[lane])
+            queue.merged_into[rollout], queue.returns[rollout] = (
+                progress.rollout[peer],
+                progress.total[lane] - progress.total[peer],
+            )
 
     def free(self, lane: int, last: int) -> None:
         """Unlink a lane and move the last busy one into it."""
-        lanes, track = self.lanes, self.track
+        lanes, progress = self.lanes, self.progress
         to, source = np.uint64(lane), np.uint64(last)
-        if self.queue.status[CHAINED]:
-            self.link(track.peer[to], track.follower[to])
+        if self.queue.status[ANY_CHAINED]:
+            self.link(progress.peer[to], progress.follower[to])
             if lane != last:
-                peer, follower = track.peer[source], track.follower[source]
+                peer, follower = progress.peer[source], progress.follower[source]
                 self.link(peer, lane)
                 self.link(lane, follower)
         for row in range(lanes.state_size):
             lanes.states[row, to] = lanes.states[row, source]
-        lanes.key[to], track.rollout[to] = lanes.key[source], track.rollout[source]
-        track.total[to], track.weight[to], track.left[to] = (
-            track.total[source],
-            track.weight[source],
-            track.left[source],
+        lanes.key[to], progress.rollout[to] = lanes.key[source], progress.rollout[source]
+        progress.total[to], progress.weight[to], progress.left[to] = (
+            progress.total[source],
+            progress.weight[source],
+            progress.left[source],
         )
 
     def link(self, earlier: int, later: int) -> None:
         if earlier >= 0:
-            self.track.follower[earlier] = later
+            self.progress.follower[earlier] = later
         if later >= 0:
-            self.track.peer[later] = earlier
+            self.progress.peer[later] = earlier
 
 
 class Resolve:
@@ -178,19 +185,19 @@ class Resolve:
         self.queue = queue
 
     def run(self, n: int) -> int:
-        """Complete the outcomes of merged rollouts. A leader always comes earlier in the queue."""
+        """Complete the results of merged rollouts. The one merged into always comes earlier in the queue."""
         queue = self.queue
-        for job in range(n):
-            leader = queue.leader[job]
-            if leader >= 0:
-                queue.returns[job] += queue.returns[leader]
-                queue.steps[job], queue.ended[job] = queue.steps[leader], queue.ended[leader]
+        for rollout in range(n):
+            merged_into = queue.merged_into[rollout]
+            if merged_into >= 0:
+                queue.returns[rollout] += queue.returns[merged_into]
+                queue.steps[rollout], queue.ended[rollout] = queue.steps[merged_into], queue.ended[merged_into]
         return n
 
 
 class Loop:
-    def __init__(self, status: np.ndarray, refill: Routine, act: Routine, advance: Routine, settle: Routine) -> None:
-        self.status, self.refill, self.act, self.advance, self.settle = status, refill, act, advance, settle
+    def __init__(self, status: np.ndarray, refill: Routine, act: Routine, step: Routine, settle: Routine) -> None:
+        self.status, self.refill, self.act, self.step, self.settle = status, refill, act, step, settle
 
     def run(self, turns: int) -> int:
         """Take up to `turns` turns. Returns 1 once the queue and the lanes are empty."""
@@ -200,7 +207,7 @@ class Loop:
             n = status[BUSY] = self.refill.run(under_way)
             if n == 0:
                 return 1
-            self.act.run(n if status[FRESH] else under_way)
-            self.advance.run(n)
+            self.act.run(n if status[POLICY_ACTS_FIRST] else under_way)
+            self.step.run(n)
             status[BUSY] = self.settle.run(n)
         return 0

@@ -1,4 +1,4 @@
-"""What a run or a sweep records about its simulator."""
+"""Describe a simulator, so that a later one can be compared with it or rebuilt."""
 
 import dataclasses
 import hashlib
@@ -6,47 +6,43 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.simulators.loading import SIMULATORS
+from distrcpi.simulators.description import Description
+from distrcpi.simulators.loading import SIMULATORS, is_table
 from distrcpi.simulators.table import TableSimulator
 from distrcpi.usercode.identity import data_digest
 
 
-def describe(simulator: Any) -> dict[str, Any]:
-    """A simulator's name, its parameters, those that `--set` could have changed, and whether it is built in."""
-    if type(simulator).__module__.startswith("distrcpi.") and hasattr(simulator, "origin"):
-        return simulator.origin
+def describe(simulator: Any) -> Description:
+    if isinstance(getattr(simulator, "description", None), Description):  # of an environment
+        return simulator.description
     if isinstance(simulator, TableSimulator) and simulator.mdp.title:
-        return {"name": simulator.mdp.title, "parameters": {}, "changed": [], "built_in": True}
-    if hasattr(type(simulator), "from_transitions"):  # a table, whose arrays are its content and not parameters
+        return Description(simulator.mdp.title, {}, [], built_in=True)
+    if is_table(simulator):  # whose arrays are its content, and not parameters
         objective = {"discount": simulator.discount, "average_reward": simulator.average_reward}
-        return {"name": simulator.title or "TabularMDP", "parameters": objective, "changed": [], "built_in": False}
+        return Description(simulator.title or "TabularMDP", objective, [], built_in=False)
     kind = type(simulator)
-    names = [name for name, path in SIMULATORS.items() if path == f"{kind.__module__}:{kind.__name__}"]
-    fields = dataclasses.fields(simulator) if dataclasses.is_dataclass(simulator) else ()
-    parameters = {field.name: getattr(simulator, field.name) for field in fields if field.init}
-    literals = [field for field in fields if field.init and _is_literal(parameters[field.name], field.default)]
+    fields = [f for f in dataclasses.fields(kind) if f.init] if dataclasses.is_dataclass(kind) else []
+    parameters = {field.name: getattr(simulator, field.name) for field in fields}
+    literals = [field for field in fields if _is_literal(parameters[field.name], field.default)]
     changed = [field.name for field in literals if repr(field.default) != repr(parameters[field.name])]
-    return {
-        "name": names[0] if names else kind.__name__,
-        "parameters": parameters,
-        "changed": changed,
-        "built_in": bool(names),
-    }
+    built_in_name = {path: name for name, path in SIMULATORS.items()}.get(f"{kind.__module__}:{kind.__name__}")
+    return Description(built_in_name or kind.__name__, parameters, changed, built_in=bool(built_in_name))
 
 
-def unstored_parameters(simulator: Any) -> dict[str, str]:
+def unstored_parameters(simulator: object) -> dict[str, str]:
     """A digest of each parameter that cannot be rebuilt from JSON, such as an array or a nested dataclass."""
-    about = describe(simulator)
-    others = {name: value for name, value in about["parameters"].items() if name not in about["changed"]}
+    description = describe(simulator)
+    others = {name: value for name, value in description.parameters.items() if name not in description.changed}
     return {name: data_digest(value) for name, value in others.items() if not _is_literal(value, value)}
 
 
-def numbering(simulator: Any) -> str | None:
+def numbering(simulator: object) -> str | None:
     """For a table, a digest of the order of its states and actions, which a policy knows only by number."""
     if not isinstance(simulator, TableSimulator):
         return None
-    names = [getattr(x, "tolist", lambda x=x: x)() for x in (simulator.mdp.states, simulator.mdp.actions)]
-    return hashlib.sha256(repr([list(x) for x in names]).encode()).hexdigest()[:24]
+    both = simulator.mdp.states, simulator.mdp.actions
+    names = [names.tolist() if isinstance(names, np.ndarray) else list(names) for names in both]
+    return hashlib.sha256(repr(names).encode()).hexdigest()[:24]
 
 
 def _is_literal(value: object, default: object = None) -> bool:

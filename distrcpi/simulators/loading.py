@@ -38,9 +38,7 @@ def load_simulator(spec: ModelLike, parameters: Mapping[str, Any] | None = None)
         return construct(partial(load("distrcpi.tabular.mdp:TabularMDP").from_file, spec), parameters or {})  # type: ignore[attr-defined]
     if isinstance(spec, str) and spec.lower().startswith("gym:"):
         return _gym().make(spec[4:], parameters or {})
-    if isinstance(spec, str):
-        return resolve("simulator", spec, SIMULATORS, parameters)
-    return construct(spec, parameters or {})
+    return resolve("simulator", spec, SIMULATORS, parameters)
 
 
 def resolve_class(spec: Any) -> Any:

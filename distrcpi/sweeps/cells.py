@@ -3,31 +3,130 @@
 import functools
 import os
 import socket
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from distrcpi.allocators.uniform import Uniform
+from distrcpi.checks.trial import after_trial, with_random
+from distrcpi.estimation.candidates import AllActions, training_candidates
+from distrcpi.estimation.estimates import QEstimates
+from distrcpi.estimation.horizons import discounted_horizon
+from distrcpi.estimation.rollout_set import QEstimator, RolloutSet
+from distrcpi.estimation.states import StateSampler, states_for_seed
+from distrcpi.evaluation.presets import EpisodeCount, allowance_for
+from distrcpi.evaluation.scores import Score
 from distrcpi.executors.base import InProcess
+from distrcpi.executors.dispatch import Dispatcher
+from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.policies.loading import as_policy
-from distrcpi.rollouts.blocks import Recipe
+from distrcpi.rollouts.tasks import RolloutSettings
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
-from distrcpi.training import pilot
-from distrcpi.training.arena import Count
-from distrcpi.training.candidates import columns_of
-from distrcpi.training.check import vetted, with_random
-from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.estimates import RolloutSet
-from distrcpi.training.evaluation import Score
-from distrcpi.training.journal import Journal
-from distrcpi.training.queries import draw_states
-from distrcpi.training.settings import CHECKS, Settings, resolve_settings
-from distrcpi.training.train import run
+from distrcpi.training.history import History
+from distrcpi.training.presets import complete, default_sizes, sampler_of
+from distrcpi.training.settings import SETTINGS, Settings
+from distrcpi.training.train import run_training
 
-LABEL_STATES, LABEL_BUDGET, TRUTH = 400, 10, 4000
-"""Defaults when measuring labels."""
+_LABEL_STATES = 400
+_LABEL_BUDGET = 10
+_TRUTH = 4000
+
+
+class Measure(Protocol):
+    def run(self, dispatcher: Dispatcher) -> dict[str, Any]:
+        """The cell's columns of results."""
+
+    def most_rollouts(self, model: Model) -> float | None:
+        """That its budget allows, or None where the run chooses its own sizes."""
+
+
+@dataclass(frozen=True)
+class _Training:
+    """The score of the policy that training ends with."""
+
+    settings: Settings
+    episodes: int | None
+
+    def run(self, dispatcher: Dispatcher) -> dict[str, Any]:
+        default = allowance_for(dispatcher.model).default_episodes
+        count = EpisodeCount.exactly(self.episodes) if self.episodes else default
+        result = run_training(dispatcher, self.settings, History(self.settings["policy"]), final_episodes=count)
+        summary = result.summary()
+        names = ("score", "start_score", "unit", "higher_is_better", "best_iteration", "rollouts", "steps")
+        curve = [iteration.verdict.performance.score for iteration in result.iterations]
+        return {name: summary[name] for name in names} | {"score_stderr": result.score.stderr, "curve": curve}
+
+    def most_rollouts(self, model: Model) -> float | None:
+        settings = self.settings
+        if settings["budget"] is None or settings["iterations"] is None:
+            return None
+        states = settings["states"] or default_sizes(model).most_states
+        return states * training_candidates(model).per_state * settings["budget"] * settings["iterations"]
+
+
+class _Labels:
+    """How often the action that the allocator recommends has a true Q value below the best."""
+
+    def __init__(self, settings: Settings, truth: int | None) -> None:
+        self.settings = settings
+        self.states = settings["states"] or _LABEL_STATES
+        self.budget = settings["budget"] or _LABEL_BUDGET
+        self.truth = truth or _TRUTH
+
+    def run(self, dispatcher: Dispatcher) -> dict[str, Any]:
+        settings = self.settings
+        horizon = settings["horizon"] or discounted_horizon(dispatcher.model.objective)
+        rollouts = RolloutSettings(settings["seed"], 0, horizon, settings["paired"])
+        estimator = QEstimator(dispatcher, settings["policy"], rollouts, AllActions(dispatcher.model))
+        of_truth = replace(estimator, settings=rollouts._replace(iteration=1, paired=True))
+        truth = _ground_truth(of_truth, sampler_of(settings), self.states, self.truth)
+        estimates = estimator.estimate(RolloutSet(truth.states), settings["allocator"], self.budget)
+
+        of_a_guess = truth.regret.mean(axis=1, where=np.isfinite(truth.regret))  # where the budget never reached
+        regret = np.where(estimates.best >= 0, truth.regret[np.arange(self.states), estimates.best], of_a_guess)
+        wrong = float((regret > 0).mean())
+        return {
+            "wrong": wrong,
+            "regret": float(regret.mean()),
+            "rollouts": estimates.rollouts,
+            "steps": estimates.steps,
+            "score": 100 * wrong,
+            "score_stderr": Score.of(100.0 * (regret > 0)).stderr if self.states > 1 else None,
+            "unit": "% wrong labels",
+            "higher_is_better": False,
+        }
+
+    def most_rollouts(self, model: Model) -> float | None:
+        return self.states * model.spaces.n_actions * (self.budget + self.truth)
+
+
+@functools.lru_cache(maxsize=4)
+def _ground_truth(estimator: QEstimator, sampler: StateSampler, count: int, budget: int) -> QEstimates:
+    states = states_for_seed(sampler, estimator.dispatcher, estimator.policy, count, estimator.settings.seed)
+    return estimator.estimate(RolloutSet(states), Uniform(), budget)
+
+
+def run_cell(grid: Grid, number: int) -> dict[str, Any]:
+    model, start, measure = _cell(grid, number)
+    row = measure.run(_dispatcher_after_trial(model, start))
+    return row | {"worker_host": socket.gethostname(), "worker_pid": os.getpid()}
+
+
+def planned_rollouts(grid: Grid, number: int) -> float | None:
+    model, _, measure = _cell(grid, number)
+    return measure.most_rollouts(model)
+
+
+def _cell(grid: Grid, number: int) -> tuple[Model, Policy, Measure]:
+    values = {name: choice.value for name, choice in grid.choices(number).items()}
+    model, start = _model_and_start(_Same(values["simulator"]), _Same(values["policy"]), values["discount"], grid)
+    settings = complete(model, {name: values[name] for name in SETTINGS} | {"policy": start})
+    if values["measure"] == "labels":
+        return model, start, _Labels(settings, values["truth"])
+    return model, start, _Training(settings, values["episodes"])
 
 
 class _Same:
@@ -39,84 +138,17 @@ class _Same:
     def __hash__(self) -> int:
         return id(self.value)
 
-    def __eq__(self, other: Any) -> bool:
-        return self.value is other.value
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self.value is other.value
 
 
 @functools.lru_cache(maxsize=4)
-def _prepared(
-    grid: Grid, simulator: _Same, policy: _Same, discount: float | None, running: bool
-) -> tuple[Dispatcher, Policy]:
+def _model_and_start(simulator: _Same, policy: _Same, discount: float | None, grid: Grid) -> tuple[Model, Policy]:
+    """Shared by the cells of one grid. In another, the same object may hold other data."""
     model = as_model(simulator.value, discount)
-    rule = as_policy(policy.value, model)
-    model = vetted(model, InProcess(), with_random(rule)) if running else model
-    return Dispatcher(model, InProcess()), rule
-
-
-def settings_of(grid: Grid, number: int, running: bool) -> tuple[Dispatcher, Settings, dict[str, Any]]:
-    values = {name: choice.value for name, choice in grid.choices(number).items()}
-    work, rule = _prepared(grid, _Same(values["simulator"]), _Same(values["policy"]), values["discount"], running)
-    return work, resolve_settings(work.model, **{name: values[name] for name in CHECKS} | {"policy": rule}), values
-
-
-def run_cell(grid: Grid, number: int) -> dict[str, Any]:
-    work, settings, values = settings_of(grid, number, running=True)
-    if values["measure"] == "labels":
-        row = _labels(work, settings, values["truth"] or TRUTH)
-    else:
-        count = Count.exactly(values["episodes"]) if values["episodes"] else pilot.default_episodes(work.model)
-        row = _training(settings, count)
-    return row | {"worker_host": socket.gethostname(), "worker_pid": os.getpid()}
-
-
-def _training(settings: Settings, episodes: Count) -> dict[str, Any]:
-    result = run(settings, InProcess(), Journal(settings.start), episodes=episodes)
-    summary = result.summary()
-    row = {
-        name: summary[name]
-        for name in ("score", "start_score", "unit", "higher_is_better", "best_iteration", "rollouts", "steps")
-    }
-    return row | {"score_stderr": result.score.stderr, "curve": [record.score for record in result.records]}
-
-
-def _labels(work: Dispatcher, settings: Settings, truth: int) -> dict[str, Any]:
-    """How often the allocator's choice has a true Q below the best."""
-    horizon = settings.horizon or pilot.longest_horizon(work.model)
-    recipe = Recipe(settings.seed, 0, horizon, work.model.objective.discount, settings.paired)
-    judge, count = recipe._replace(iteration=1, paired=True), settings.states or LABEL_STATES
-    states, regret = _ground_truth(work, settings.start, judge, count, truth, settings.sampling != "visited")
-    q = RolloutSet(work, settings.start, recipe, states).estimate(settings.allocator, settings.budget or LABEL_BUDGET)
-    guess = regret.mean(axis=1, where=np.isfinite(regret))  # in a state that the budget never reached
-    loss = np.where(q.best >= 0, regret[np.arange(count), q.best], guess)
-    row = {"wrong": float((loss > 0).mean()), "regret": float(loss.mean()), "rollouts": q.rollouts, "steps": q.steps}
-    stderr = Score.of(100.0 * (loss > 0)).stderr if count > 1 else None
-    return row | {
-        "score": 100 * row["wrong"],
-        "score_stderr": stderr,
-        "unit": "% wrong labels",
-        "higher_is_better": False,
-    }
+    return model, as_policy(policy.value, model)
 
 
 @functools.lru_cache(maxsize=4)
-def _ground_truth(
-    work: Dispatcher, rule: Policy, recipe: Recipe, count: int, budget: int, spread: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    states = draw_states(work, rule, count, recipe.seed, spread=spread)
-    return states, RolloutSet(work, rule, recipe, states).estimate(Uniform(), budget).regret
-
-
-def planned_rollouts(grid: Grid, number: int) -> float | None:
-    """The most that a cell's budget allows, or None where the run chooses its own sizes."""
-    work, settings, values = settings_of(grid, number, running=False)
-    if values["measure"] == "labels":
-        each = (settings.budget or LABEL_BUDGET) + (values["truth"] or TRUTH)
-        return (settings.states or LABEL_STATES) * work.model.spaces.n_actions * each
-    if settings.budget is None or settings.iterations is None:
-        return None
-    return (
-        (settings.states or pilot.scale_of(work.model).states)
-        * columns_of(work.model)
-        * settings.budget
-        * settings.iterations
-    )
+def _dispatcher_after_trial(model: Model, start: Policy) -> Dispatcher:
+    return Dispatcher(after_trial(model, InProcess(), with_random(start)), InProcess())

@@ -8,40 +8,43 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.core.arguments import one_of, real, unknown, whole
+from distrcpi.core.arguments import as_episode_count, as_state_count, one_of, unknown, whole
 from distrcpi.core.errors import InputError
-from distrcpi.plugins.names import load
+from distrcpi.plugins.names import load, title_of
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
 from distrcpi.storage.files import NUMERICS, plain
 from distrcpi.sweeps.dataset import OUTCOMES
-from distrcpi.training.settings import CHECKS, title_of
+from distrcpi.training.presets import PART_LOADERS
+from distrcpi.training.settings import PARTS, SETTINGS, Setting
 from distrcpi.usercode.identity import file_digest, fingerprint, identify
 
 MAX_CELLS = 5_000_000
 WHERE = ("workers", "ray", "timeout", "out")
 """Keys that say where a sweep runs. They are no part of any cell."""
-PARTS = ("policy", "allocator", "labels", "learner")
-"""Settings that may hold the user's code."""
 
-_CHECKS = {
-    "measure": lambda value: one_of("measure", value, ("training", "labels")),
-    "discount": lambda value: real("discount", value, 0, 1),
-    "episodes": lambda value: whole("episodes", value, 2, 10**8),
-    "truth": lambda value: whole("truth", value, 1, 10**9),
-    **CHECKS,
-    "policy": lambda value: load(value) if isinstance(value, str) and ":" in value else value,
-    "states": lambda value: CHECKS["states"](whole("states", value, 1)),
+SWEEP_SETTINGS = {
+    "measure": Setting(
+        "What a cell measures: training, or labels.",
+        str,
+        partial(one_of, "measure", choices=("training", "labels")),
+        default="training",
+    ),
+    "episodes": Setting("For a cell's final score.", int, as_episode_count),
+    "truth": Setting("Paired rollouts a pair for the true Q values.", int, partial(whole, "truth", low=1, high=10**9)),
 }
+"""Those that a sweep has besides training's."""
+_SETTINGS = SWEEP_SETTINGS | SETTINGS
 _ONLY_FOR = {"training": ("learner", "labels", "iterations", "episodes"), "labels": ("truth",)}
-_DEFAULTS = {"measure": "training", "allocator": "auto", "textbook": False, "seed": 0}
-SETTINGS = ("seed", *(name for name in _CHECKS if name != "seed"))
+_SHARING_TRUTH = ("seed", "measure", "discount")
+AXES = (*_SHARING_TRUTH, *(name for name in _SETTINGS if name not in _SHARING_TRUTH))
 """From the slowest axis to the fastest, so that the cells which share ground truth come together."""
 
 
@@ -67,17 +70,18 @@ class Cell(NamedTuple):
 class Grid:
     def __init__(self, spec: Mapping[str, Any] | str | os.PathLike) -> None:
         given, base = (dict(spec), Path()) if isinstance(spec, Mapping) else (_read(Path(spec)), Path(spec).parent)
-        for key in given.keys() - {"simulator", "set", *SETTINGS, *WHERE}:
-            raise unknown("sweep key", key, ["simulator", "set", *SETTINGS, *WHERE])
+        for key in given.keys() - {"simulator", "set", *AXES, *WHERE}:
+            raise unknown("sweep key", key, ["simulator", "set", *AXES, *WHERE])
         if "simulator" not in given or not isinstance(given.get("set", {}), Mapping):
             raise InputError(
                 'A sweep needs a simulator, such as simulator = "mountain-car", and its parameters under [set].'
             )
         self.where = {key: given[key] for key in WHERE if key in given}
-        axes = {name: _axis(name, given.get(name, _DEFAULTS.get(name))) for name in ("simulator", *SETTINGS)}
+        simulators = _axis("simulator", given["simulator"])
+        axes = {name: _axis(name, given.get(name, _SETTINGS[name].default)) for name in AXES}
         _refuse_idle_axes(axes)
         parameters = {name: _axis(name, values) for name, values in given.get("set", {}).items()}
-        if (size := math.prod(map(len, [*axes.values(), *parameters.values()]))) > MAX_CELLS:
+        if (size := math.prod(map(len, [simulators, *axes.values(), *parameters.values()]))) > MAX_CELLS:
             raise InputError(f"This grid has {size:,} cells, past the limit of {MAX_CELLS:,}.")
         self.code: dict[str, str] = {}
         """The fingerprint of each named piece of code, whatever its parameters."""
@@ -85,7 +89,7 @@ class Grid:
         """For each simulator, its fingerprint under each set of parameters."""
         self.obstacles: dict[str, str] = {}
         """The pieces of code in which an edit could go unseen, and why."""
-        self.axes = {"simulator": self._simulators(axes.pop("simulator"), parameters, base)}
+        self.axes = {"simulator": self._simulators(simulators, parameters, base)}
         self.axes |= {
             name: _distinct([self._choice(name, value, base) for value in axis]) for name, axis in axes.items()
         }
@@ -98,10 +102,10 @@ class Grid:
                 chosen = dict(zip(parameters, values, strict=True))
                 simulator = load_simulator(source, chosen)
                 about = describe(simulator)
-                name = spec if isinstance(spec, str) else about["name"]
+                name = spec if isinstance(spec, str) else about.name
                 if name == "TabularMDP" and len(specs) > 1:
                     name = f"table {position}"
-                shown = {"simulator": name} | {_column(k): _shown(v) for k, v in (chosen | about["parameters"]).items()}
+                shown = {"simulator": name} | {_column(k): _shown(v) for k, v in (chosen | about.parameters).items()}
                 code = self._fingerprint(f"simulator {name}", simulator)
                 found.append(Choice(simulator, shown, code))
                 self.models.setdefault(f"simulator {name}", {})[_digest(json.dumps(shown, sort_keys=True))] = code
@@ -117,7 +121,7 @@ class Grid:
     def _choice(self, name: str, value: Any, base: Path) -> Choice:
         if value is None:
             return Choice(None, None)
-        checked = _CHECKS[name](_beside(value, base))
+        checked = _checked(name, _beside(value, base))
         if name not in PARTS:
             return Choice(checked, checked)
         shown = value if isinstance(value, str) else getattr(value, "__name__", None) or title_of(value)
@@ -144,7 +148,17 @@ class Grid:
         """Every value that each settings column takes."""
         shown = [choice.shown for choice in self.axes["simulator"]]
         values = {name: [row.get(name) for row in shown] for name in dict.fromkeys(itertools.chain(*shown))}
-        return values | {name: [choice.shown for choice in self.axes[name]] for name in SETTINGS}
+        return values | {name: [choice.shown for choice in self.axes[name]] for name in AXES}
+
+
+def _checked(name: str, value: Any) -> Any:
+    """A setting's value, as far as it can be checked without a model."""
+    if name == "policy":
+        return load(value) if isinstance(value, str) and ":" in value else value
+    if name == "states":  # a column cannot hold the states themselves
+        return as_state_count(value)
+    check = _SETTINGS[name].check or PART_LOADERS[name]
+    return check(value)
 
 
 def _source_fingerprint(source: object, simulator: object) -> str:
@@ -157,7 +171,7 @@ def _source_fingerprint(source: object, simulator: object) -> str:
 
 
 def _cell(number: int, choices: dict[str, Choice]) -> Cell:
-    columns = choices["simulator"].shown | {name: choices[name].shown for name in SETTINGS}
+    columns = choices["simulator"].shown | {name: choices[name].shown for name in AXES}
     slot = _digest(json.dumps({name: value for name, value in columns.items() if value is not None}, sort_keys=True))
     return Cell(
         number, _digest(f"{slot}{NUMERICS}{''.join(choice.code for choice in choices.values())}"), slot, columns
@@ -209,7 +223,7 @@ def _beside(value: Any, base: Path) -> Any:
 
 
 def _column(parameter: str) -> str:
-    taken = parameter in ("simulator", *SETTINGS, *OUTCOMES) or parameter.startswith(("time_", "worker_"))
+    taken = parameter in ("simulator", *AXES, *OUTCOMES) or parameter.startswith(("time_", "worker_"))
     return f"set_{parameter}" if taken else parameter
 
 

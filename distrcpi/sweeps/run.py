@@ -26,7 +26,8 @@ from distrcpi.sweeps.dataset import (
     schema_for,
     tidy,
 )
-from distrcpi.sweeps.grid import PARTS, Grid
+from distrcpi.sweeps.grid import Grid
+from distrcpi.training.settings import PARTS
 
 Progress = Callable[[int, int], Any]
 

@@ -1,1 +1,1 @@
-"""The driver's side: estimating, evaluating and the training loop."""
+"""The training loop, the parts that it is assembled from, and the presets that assemble them."""

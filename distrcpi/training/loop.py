@@ -1,22 +1,30 @@
-"""Classification-based policy iteration.
-
-Three things keep it stable, unless `textbook` is set. Where actions tie, the label is the current
-action. The learner starts from the current policy. A step that evaluation shows to be worse is not
-taken: the best policy is rolled out again, and the new examples join the old.
-"""
+"""Classification-based policy iteration."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
-from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.fitting import diagnose, evidence_of, fits, mean_regret, with_earlier
-from distrcpi.training.journal import Journal, Record
-from distrcpi.training.plan import Planner
-from distrcpi.training.selection import Judge
-from distrcpi.training.settings import Settings
+from distrcpi.runs.iterations import Products
+from distrcpi.training.context import Context
+from distrcpi.training.diagnosis import diagnose
+from distrcpi.training.history import Iteration, Past, Seconds
+from distrcpi.training.parts.acceptance import Acceptance
+from distrcpi.training.parts.allocation import Allocation
+from distrcpi.training.parts.fitting import Fitting
+from distrcpi.training.parts.labelling import Labelling
+from distrcpi.training.parts.states import StateSource
+from distrcpi.training.parts.stopping import Stopping
+
+
+@dataclass(frozen=True)
+class Method:
+    """The parts of the loop, in the order in which an iteration uses them."""
+
+    states: StateSource
+    allocation: Allocation
+    labelling: Labelling
+    fitting: Fitting
+    acceptance: Acceptance
+    stopping: Stopping
 
 
 class Listener:
@@ -25,48 +33,41 @@ class Listener:
     def rollouts(self, share: float) -> None:
         """This much more of the iteration's budget has been run."""
 
-    def iteration(self, record: Record, *, resumed: bool) -> None:
+    def iteration(self, iteration: Iteration, *, resumed: bool) -> None:
         """An iteration has finished, or has been read from the run folder."""
 
 
-class Trainer:
-    def __init__(self, settings: Settings, work: Dispatcher, journal: Journal, listener: Listener) -> None:
-        self.settings, self.journal, self.listener = settings, journal, listener
-        self.planner, self.judge = Planner(settings, work), Judge(settings, work, journal)
-
-    def run(self) -> list[Record]:
-        """The records of all iterations, those already in the journal included."""
-        records, stored, k = self.journal.records, len(self.journal.records), 0
-        if not records:
-            self.journal.begin(self.judge.score(0, self.settings.start))
-        self.listener.iteration(records[0], resumed=stored > 0)
-        while not self.planner.finished(records[: k + 1]):
-            k += 1
-            if k == len(records):
-                self._iterate(k, records[-1].current)
-            self.listener.iteration(records[k], resumed=k < stored)
-        return records[: k + 1]
-
-    def _iterate(self, k: int, current: int) -> None:
-        settings, journal, rule = self.settings, self.journal, self.journal.rule(current)
-        times: dict[str, Any] = {}
-        with _timed(times, "time_rollouts"):
-            rollouts, budget = self.planner.next_set(journal.records, rule, self.listener.rollouts)
-            q = rollouts.estimate(settings.allocator, budget)
-            evidence = evidence_of(settings, k, rule, q)
-        with _timed(times, "time_fit"):
-            pool = with_earlier(settings, journal, evidence, budget)
-            candidate = self.judge.screen(fits(settings, journal.records, rule, pool, q), q.steps)
-        with _timed(times, "time_evaluate"):
-            figures = diagnose(settings.model, q, candidate or rule)
-            promising = figures["fit_regret"] < mean_regret(settings.model, q, rule) / 10
-            verdict = self.judge.judge(k, candidate, q, promising)
-        sizes: dict[str, Any] = {"budget": budget, "horizon": rollouts.recipe.horizon}
-        journal.add(replace(verdict, rolled_out=current, **sizes, **figures, **times), candidate, evidence, q)
+def run_loop(method: Method, context: Context, listener: Listener) -> Past:
+    """Go through the iterations that the history has already, and then add more, until it is time to stop."""
+    history = context.history
+    stored = len(history.past.iterations)
+    if not stored:
+        history.add(Iteration(0, method.acceptance.start(context)))
+    number = 0
+    while True:
+        past = history.past.up_to(number)
+        listener.iteration(past.last, resumed=number < stored)
+        if method.stopping.has_finished(past):
+            return past
+        number += 1
+        if number >= stored:
+            history.add(*_iterate(method, context, past, listener))
 
 
-@contextmanager
-def _timed(times: dict[str, Any], name: str) -> Iterator[None]:
+def _iterate(method: Method, context: Context, past: Past, listener: Listener) -> tuple[Iteration, Products]:
     started = time.perf_counter()
-    yield
-    times[name] = time.perf_counter() - started
+    rollout_set = method.states.draw(context, past)
+    estimates, spending = method.allocation.estimate(context, past, rollout_set, listener.rollouts)
+    evidence = method.labelling.evidence(context, past, estimates)
+    estimated = time.perf_counter()
+
+    pooled = method.labelling.pooled(context, past, evidence, spending.budget)
+    labels = method.labelling.choices(past, estimates)
+    policies = method.fitting.fit(context, past, pooled, labels, method.labelling.tie_weight)
+    policy = method.acceptance.screen(context, past, policies, estimates)
+    fitted = time.perf_counter()
+
+    verdict = method.acceptance.judge(context, past, policy, estimates)
+    diagnosis = diagnose(context.model, policy or context.current_policy(past), estimates)
+    seconds = Seconds(estimated - started, fitted - estimated, time.perf_counter() - fitted)
+    return Iteration(past.next_number, verdict, spending, diagnosis, seconds), Products(estimates, evidence, policy)

@@ -1,158 +1,165 @@
-"""A training run's settings, checked and with their defaults filled in."""
+"""The settings of training, declared once. `train`, the command line, sweeps and run folders all read them from here.
 
-import dataclasses
-from collections.abc import Callable
+It imports nothing heavy, since `--help` needs it.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
-import numpy as np
+from distrcpi.core.arguments import (
+    as_budget,
+    as_discount,
+    as_horizon,
+    as_seed,
+    as_state_count,
+    flag,
+    one_of,
+    unknown,
+    whole,
+)
 
-from distrcpi.allocators import Allocator, as_allocator
-from distrcpi.allocators.auto import Auto
-from distrcpi.core.arguments import flag, one_of, real, whole
-from distrcpi.core.errors import InputError
-from distrcpi.core.objective import MAX_STEPS
-from distrcpi.core.simulator import defines
-from distrcpi.learning.choice import as_learner
-from distrcpi.learning.labels import Labels, as_labels
-from distrcpi.learning.learner import Learner
-from distrcpi.learning.table import TableLearner
-from distrcpi.models.model import Model
-from distrcpi.policies.base import Policy
-from distrcpi.policies.functions import BaselinePolicy
-from distrcpi.policies.loading import as_policy
-from distrcpi.policies.random_actions import RandomPolicy
-from distrcpi.simulators.describing import describe
-from distrcpi.simulators.table import TableSimulator
-from distrcpi.storage.files import NUMERICS
-from distrcpi.training.candidates import columns_of
-from distrcpi.training.estimates import require_size
-from distrcpi.usercode.identity import Identity, identify
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from distrcpi.allocators import AllocatorLike
+    from distrcpi.learning.choice import LearnerLike
+    from distrcpi.learning.labels import LabelsLike
+    from distrcpi.policies.loading import PolicyLike
 
 SAMPLINGS = ("fixed", "redrawn", "visited")
-MAX_STATES = 10_000_000
+MAX_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`states`, `budget`, `horizon` and `iterations` are None where the run is to choose them."""
-
-    model: Model
-    start: Policy
-    allocator: Allocator
-    labels: Labels
-    learner: Learner
-    states: int | None
-    given_states: np.ndarray | None
-    sampling: str
-    budget: float | None
-    horizon: int | None
-    iterations: int | None
-    paired: bool
-    textbook: bool
-    seed: int
-
-    @property
-    def start_name(self) -> str:
-        if isinstance(self.start, RandomPolicy):
-            return "random"
-        return "baseline" if isinstance(self.start, BaselinePolicy) else "given"
-
-    @property
-    def budget_is_ceiling(self) -> bool:
-        """Whether the given sizes are kept for when the default ones have stopped helping."""
-        return isinstance(self.allocator, Auto) and self.iterations is None and self.budget is not None
-
-    def shown(self) -> dict[str, Any]:
-        """With `identities`, all that decides a run's numbers, apart from how many iterations it has."""
-        simulator = describe(self.model.simulator)
-        scalars = ("states", "sampling", "budget", "budget_is_ceiling", "horizon", "paired", "textbook", "seed")
-        return (
-            {"simulator": simulator["name"], "policy": self.start_name, "discount": self.model.objective.discount}
-            | {f"set.{name}": value for name, value in simulator["parameters"].items()}
-            | {name: title_of(getattr(self, name)) for name in ("allocator", "labels", "learner")}
-            | {name: getattr(self, name) for name in scalars}
-            | {"numerics": NUMERICS}
-        )
-
-    def identities(self) -> dict[str, Identity]:
-        """Of the settings that may hold the user's code or data."""
-        parts = {"allocator": self.allocator, "labels": self.labels, "learner": self.learner}
-        policy = getattr(self.start, "function", None) or self.start
-        others = {"simulator": self.model.simulator, "policy": policy, "states": self.given_states}
-        return {name: identify(part) for name, part in (parts | others).items()}
+class Setting:
+    help: str
+    typed_as: type
+    """On the command line."""
+    check: Callable[[Any], Any] | None = None
+    """Gives the value in its proper type, or raises. There is none for a part, which may hold the user's code."""
+    default: object = None
+    """None if it depends on the preset or on the model."""
+    flags: str | None = None
+    """For the command line, where they are not just its name."""
 
 
-def title_of(part: Any) -> str:
-    shown = getattr(part, "estimator", part)
-    text = repr(shown) if dataclasses.is_dataclass(shown) or hasattr(shown, "get_params") else type(shown).__name__
-    return " ".join(text.split()) if " at 0x" not in text else type(shown).__name__
+def _count_or_states(value: Any) -> Any:
+    import numpy as np
+
+    return value if np.ndim(value) else as_state_count(value)
 
 
-CHECKS: dict[str, Callable[[Any], Any]] = {
-    "policy": lambda value: value,
-    "allocator": as_allocator,
-    "labels": as_labels,
-    "learner": as_learner,
-    "states": lambda value: value if np.ndim(value) else whole("states", value, 1, MAX_STATES),
-    "sampling": lambda value: one_of("sampling", value, SAMPLINGS),
-    "budget": lambda value: real("budget", value, 0, above=True),
-    "horizon": lambda value: whole("horizon", value, 1, MAX_STEPS),
-    "iterations": lambda value: whole("iterations", value, 0, 10_000),
-    "paired": lambda value: flag("paired", value),
-    "textbook": lambda value: flag("textbook", value),
-    "seed": lambda value: whole("seed", value, 0, 2**63 - 1),
+class _Positional(TypedDict, total=False):
+    policy: Annotated[
+        "PolicyLike | None",
+        Setting(
+            "To start from: baseline, random or file.py:function; from Python also a policy, a fitted classifier or a "
+            "function of one state. Default: the baseline if there is one, else random.",
+            str,
+        ),
+    ]
+
+
+class Keywords(TypedDict, total=False):
+    """None asks for the default."""
+
+    allocator: Annotated[
+        "AllocatorLike | None",
+        Setting("Where the rollouts go: a name such as ucb-e:hardness=400, or file.py:Class.", str, default="auto"),
+    ]
+    labels: Annotated[
+        "LabelsLike | None",
+        Setting(
+            "From Q estimates to examples: soft (the default), argmax, significant, cost-sensitive or regression.", str
+        ),
+    ]
+    learner: Annotated[
+        "LearnerLike | None",
+        Setting(
+            "network (the default), mlp, logistic, tree, forest, boosting, svm or neighbors; from Python also any "
+            "scikit-learn estimator.",
+            str,
+        ),
+    ]
+    states: Annotated[
+        "ArrayLike | None",
+        Setting(
+            "How many rollout states an iteration has; from Python also the states themselves. Default: by the model.",
+            int,
+            _count_or_states,
+        ),
+    ]
+    sampling: Annotated[
+        str | None,
+        Setting(
+            "Rollout states are fixed, redrawn from sample_state, or visited by the current policy. Default: redrawn "
+            "if there is a sample_state, else visited.",
+            str,
+            partial(one_of, "sampling", choices=SAMPLINGS),
+        ),
+    ]
+    budget: Annotated[
+        float | None,
+        Setting(
+            "The mean number of rollouts for an allowed state-action pair. Default: by the model.", float, as_budget
+        ),
+    ]
+    horizon: Annotated[int | None, Setting("The most steps in a rollout. Default: by the model.", int, as_horizon)]
+    discount: Annotated[
+        float | None, Setting("In place of the model's own. Below 1, it replaces average reward.", float, as_discount)
+    ]
+    iterations: Annotated[
+        int | None,
+        Setting(
+            "How many to run. Default: until three have stalled, and at most 30.",
+            int,
+            partial(whole, "iterations", low=0, high=MAX_ITERATIONS),
+        ),
+    ]
+    paired: Annotated[
+        bool | None,
+        Setting(
+            "Whether the actions of a state share their random draws. By default they do.",
+            bool,
+            partial(flag, "paired"),
+            flags="--paired/--independent",
+        ),
+    ]
+    textbook: Annotated[
+        bool | None,
+        Setting(
+            "Use the plain method of 2010 in place of the default one. Settings that you give still stand.",
+            bool,
+            partial(flag, "textbook"),
+            default=False,
+            flags="--textbook",
+        ),
+    ]
+    seed: Annotated[int | None, Setting("One seed gives one answer, on any workers.", int, as_seed, default=0)]
+
+
+SETTINGS: dict[str, Setting] = {
+    name: annotation.__metadata__[0]
+    for name, annotation in (_Positional.__annotations__ | Keywords.__annotations__).items()
 }
-"""What can be said of each setting without a model."""
+PARTS = tuple(name for name, setting in SETTINGS.items() if setting.check is None)
+"""The settings whose values are objects, and may hold the user's code."""
+
+Settings = Mapping[str, Any]
+"""A value for each of `SETTINGS`. It is None where the run is to choose."""
 
 
-def resolve_settings(model: Model, **given: Any) -> Settings:
-    """From any of the settings in `CHECKS`. None asks for the default."""
-    chosen = {name: CHECKS[name](value) for name, value in given.items() if value is not None}
-    textbook, states = chosen.get("textbook", False), chosen.get("states")
-    learner = chosen.get("learner") or as_learner(_default_learner(model, textbook))
-    regresses = getattr(learner, "regresses", None)
-    labels = chosen.get("labels") or as_labels(_default_labels(regresses, textbook))
-    if regresses not in (None, labels.regression):
-        raise InputError('labels="regression" needs a regressor as the learner, and the other labels a classifier.')
-    listed = model.codec.states(states) if np.ndim(states) else None  # type: ignore[arg-type]
-    count = states if listed is None else CHECKS["states"](len(listed))
-    require_size(count or 1, columns_of(model), chosen.get("budget", 1))
-    return Settings(
-        model=model,
-        start=as_policy(chosen.get("policy"), model),
-        allocator=chosen.get("allocator") or as_allocator("auto"),
-        labels=labels,
-        learner=learner,
-        states=count,
-        given_states=listed,
-        sampling=_sampling(model, chosen.get("sampling"), fixed=textbook or listed is not None),
-        budget=chosen.get("budget"),
-        horizon=chosen.get("horizon"),
-        iterations=chosen.get("iterations", 5 if textbook else None),
-        paired=chosen.get("paired", not textbook),
-        textbook=textbook,
-        seed=chosen.get("seed", 0),
-    )
-
-
-def _default_learner(model: Model, textbook: bool) -> Any:
-    if isinstance(model.simulator, TableSimulator):
-        return TableLearner(model.simulator.n_states)
-    return "network:hidden=10,steps=100,penalty=1e-5" if textbook else "network"
-
-
-def _default_labels(regresses: bool | None, textbook: bool) -> str:
-    if regresses or textbook:
-        return "regression" if regresses else "argmax"
-    # An estimator gets a row for each action, and many resample rows, which very soft labels do not survive.
-    return "soft" if regresses is None else "soft:temperature=0.5"
-
-
-def _sampling(model: Model, sampling: str | None, fixed: bool) -> str:
-    spread = defines(model.simulator, "sample_state")
-    if sampling is None:
-        return "fixed" if fixed else "redrawn" if spread else "visited"
-    if sampling == "redrawn" and not spread:
-        raise InputError(f'sampling="redrawn" needs a sample_state method, and {model.name} has none. Use "visited".')
-    return sampling
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that were given, as far as they can be checked without a model, and the defaults of the others."""
+    for name in given.keys() - SETTINGS.keys():
+        raise unknown("setting", name, SETTINGS)
+    values = {}
+    for name, setting in SETTINGS.items():
+        value = given.get(name)
+        if value is None:
+            values[name] = setting.default
+        else:
+            values[name] = setting.check(value) if setting.check else value
+    return values

@@ -11,12 +11,13 @@ from benchmarks.timing import timed
 
 import distrcpi
 from distrcpi.allocators import ALLOCATORS
+from distrcpi.estimation.candidates import AllActions
+from distrcpi.estimation.rollout_set import QEstimator, RolloutSet
 from distrcpi.executors import open_executor
+from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.functions import FunctionPolicy
-from distrcpi.rollouts.blocks import Recipe
+from distrcpi.rollouts.tasks import RolloutSettings
 from distrcpi.simulators.loading import as_model
-from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.estimates import RolloutSet
 
 CAR = distrcpi.simulators.MountainCar(actions=100)
 NAMES = ["uniform", *(name for name in ALLOCATORS if name != "uniform"), "gap-e:variance=true"]
@@ -49,12 +50,16 @@ def compare_times(states: np.ndarray) -> None:
     for ray, paired in ((None, False), ("local", False), (None, True)):
         print("independent" if not paired else "paired", "on Ray" if ray else "in-process")
         with open_executor(1, ray) as executor:
-            work, recipe = Dispatcher(as_model(CAR), executor), Recipe(0, 0, 300, CAR.discount, paired)
-            rollouts, uniform = RolloutSet(work, FunctionPolicy(thrust_along_v), recipe, states), 0.0
+            model = as_model(CAR)
+            settings = RolloutSettings(0, 0, 300, paired)
+            estimator = QEstimator(
+                Dispatcher(model, executor), FunctionPolicy(thrust_along_v), settings, AllActions(model)
+            )
+            uniform = 0.0
             for name in NAMES:
-                allocator = distrcpi.allocators.as_allocator(name)
-                rollouts.estimate(allocator, 2.5)
-                q, seconds = timed(partial(rollouts.estimate, allocator, 50))
+                estimate = partial(estimator.estimate, RolloutSet(states), distrcpi.allocators.as_allocator(name))
+                estimate(2.5)
+                q, seconds = timed(partial(estimate, 50))
                 uniform = seconds if name == "uniform" else uniform
                 print(f"  {name:20} {seconds:5.2f} s {seconds / uniform:5.1f}x", end=", ")
                 print(f"look-ahead {q.look_ahead / q.rollouts:.0%}", flush=True)

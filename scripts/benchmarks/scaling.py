@@ -9,12 +9,13 @@ from benchmarks.timing import timed
 
 import distrcpi
 from distrcpi.executors import open_executor
+from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.cells import run_cell
 from distrcpi.sweeps.grid import Grid
-from distrcpi.training.journal import Journal
-from distrcpi.training.settings import resolve_settings
-from distrcpi.training.train import run
+from distrcpi.training.history import History
+from distrcpi.training.presets import complete
+from distrcpi.training.train import run_training
 
 
 def speed_up() -> None:
@@ -23,8 +24,10 @@ def speed_up() -> None:
     for workers, ray in ((1, None), (2, None), (2, "local")):
         with open_executor(workers, ray) as executor:
             list(executor.map(run_cell, (grid,), range(6)))  # start-up
-            settings = resolve_settings(model, states=1000, budget=250, iterations=2, horizon=300)
-            training = timed(partial(run, settings, executor, Journal(settings.start)))[1]
+            settings = complete(model, {"states": 1000, "budget": 250, "iterations": 2, "horizon": 300})
+            training = timed(partial(run_training, Dispatcher(model, executor), settings, History(settings["policy"])))[
+                1
+            ]
             sweeping = timed(lambda executor=executor: list(executor.map(run_cell, (grid,), range(len(grid)))))[1]
             before = resource.getrusage(resource.RUSAGE_SELF)
             list(executor.map(abs, (), range(1000)))
@@ -66,14 +69,14 @@ def driver() -> None:
 def large_run() -> None:
     with tempfile.TemporaryDirectory() as out:
         car, before = distrcpi.simulators.MountainCar(actions=100), resource.getrusage(resource.RUSAGE_SELF)
-        record = distrcpi.train(car, states=100_000, budget=2, horizon=30, iterations=1, workers=2, out=out).records[1]
+        result = distrcpi.train(car, states=100_000, budget=2, horizon=30, iterations=1, workers=2, out=out)
     after = resource.getrusage(resource.RUSAGE_SELF)
     print(
-        f"100,000 states × 100 actions: {record.rollouts:,} rollouts; "
+        f"100,000 states × 100 actions: {result.summary()['rollouts']:,} rollouts; "
         f"driver {sum(after[:2]) - sum(before[:2]):.0f} CPU s",
         end=" ",
     )
-    print(f"(fit {record.time_fit:.0f} s), peak {after.ru_maxrss / 2**20:.2f} GB")
+    print(f"(fit {result.iterations[1].seconds.fit:.0f} s), peak {after.ru_maxrss / 2**20:.2f} GB")
 
 
 def main() -> None:

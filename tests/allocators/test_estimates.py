@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 
 import distrcpi
-from distrcpi.allocators import ALLOCATORS
-from distrcpi.allocators.batches import EDGES, edges_for
+from distrcpi.allocators import ALLOCATORS, as_allocator
+from distrcpi.allocators.batches import edges_for
+from distrcpi.allocators.session import allocate
+from distrcpi.allocators.statistics import Statistics
+from distrcpi.allocators.synthetic import SyntheticSource
+from distrcpi.core.keys import generator
+from distrcpi.estimation.estimates import estimates_of
+from distrcpi.rollouts.summaries import EDGES
 from distrcpi.testing import run_allocator, uniform_noise
-from distrcpi.training.estimates import QEstimates
 
 
 def normal(*indices):
@@ -18,8 +23,11 @@ def normal(*indices):
 
 
 def estimates(allocator, returns, shape, budget, *, seed=0, paired=True):
-    tally = run_allocator(allocator, returns, np.ones(shape), budget, seed=seed, paired=paired)
-    return QEstimates(np.zeros((shape[0], 1)), np.arange(shape[1])[None], tally)
+    statistics = Statistics(np.ones(shape, bool), budget, generator(seed, "testing"), paired=paired)
+    recommendation = allocate(as_allocator(allocator), statistics, SyntheticSource(returns, statistics))
+    return estimates_of(
+        np.zeros((shape[0], 1)), np.broadcast_to(np.arange(shape[1]), shape), statistics, recommendation
+    )
 
 
 @pytest.mark.parametrize(("actions", "premium"), [(2, 0.0), (2, 0.1), (3, 0.0), (3, 0.1)])
@@ -112,7 +120,7 @@ def test_batch_sums_stay_few_at_the_largest_size(budget):
 def test_the_widest_batches_still_give_the_variance(name, monkeypatch):
     monkeypatch.setattr("distrcpi.allocators.batches._MOST_SUMS", 0)
     q = estimates(name, lambda s, a, r: 3.0 * a + 10 * normal(0, s, r) + normal(1, s, a, r), (2000, 2), 50)
-    assert q.tally.edges[:6].tolist() == [0, 1, 2, 4, 8, 16]
+    assert edges_for(4000, 50)[:6].tolist() == [0, 1, 2, 4, 8, 16]
     errors = q.shortfall[:, 0] - 3
     assert np.square(q.regret_stderr[:, 0]).mean() == pytest.approx(np.square(errors).mean(), rel=0.2)
 

@@ -58,7 +58,7 @@ def test_a_return_that_was_peeked_at_is_not_run_again(peek):
 def test_built_ins_keep_within_the_bound(name, states, actions, budget, paired):
     returns = Counted()
     tally = run_allocator(name, returns, np.ones((states, actions)), budget, paired=paired, replaceable=True)
-    assert returns.rollouts == tally.spent + tally.ahead.size() <= 4 * tally.limit
+    assert returns.rollouts == tally.spent + tally.waiting.sum() <= 4 * tally.limit
 
 
 @pytest.mark.parametrize("name", SEQUENTIAL)

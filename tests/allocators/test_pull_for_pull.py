@@ -8,7 +8,9 @@ from distrcpi.testing import run_allocator, uniform_noise
 
 N, K = 3, 5
 BUDGETS = (3, 7, 20, 61)
-LUCK = run_allocator("uniform", lambda s, a, r: s, np.ones((N, K)), 1).luck  # the two best share a gap, and so can tie
+LUCK = run_allocator(
+    "uniform", lambda s, a, r: s, np.ones((N, K)), 1
+).tie_breaker  # the two best share a gap, and so can tie
 
 
 def returns(s, a, r):

@@ -103,7 +103,7 @@ def test_a_script_resumes_until_its_model_is_edited(tmp_path, caplog):
     def run(price, iterations, after=""):
         start = f"if __name__ == '__main__':\n  N = {iterations}\n"
         start += "  result = distrcpi.train(Shop(), iterations=N, states=2, budget=2, workers=1, out='run')\n"
-        write(tmp_path, {"model.py": shop("P", "P = PRICE") + start + f"  print(len(result.records)){after}"}, price)
+        write(tmp_path, {"model.py": shop("P", "P = PRICE") + start + f"  print(len(result.iterations)){after}"}, price)
         return python("model.py")
 
     assert run(1, 0) == "1"

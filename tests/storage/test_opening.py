@@ -24,9 +24,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
 import distrcpi
+from distrcpi.runs.stored import StoredRun
 from distrcpi.simulators import InvertedPendulum, MountainCar
 from distrcpi.storage import estimators
-from distrcpi.training.stored import StoredRun
 from tests.models import Queue
 from tests.written_models import folder  # noqa: F401
 
@@ -65,7 +65,7 @@ def test_an_environment_is_given_no_file_and_no_window(run):
     about = json.loads((run / "settings.json").read_text())["simulator"] | {"name": "gym:CartPole-v1"}
     rewrite(run / "settings.json", ["simulator"], about | {"parameters": {"render_mode": "human"}})
     rewrite(run / "settings.json", ["simulator", "changed"], ["render_mode"])
-    assert StoredRun(run).simulator().render_mode is None
+    assert StoredRun(run).simulator.rebuild().render_mode is None
     rewrite(run / "settings.json", ["simulator"], about | {"parameters": {"xml_file": "a"}, "changed": ["xml_file"]})
     with pytest.raises(distrcpi.InputError, match="to load a file"):
         distrcpi.load_policy(run)

@@ -94,7 +94,7 @@ def test_without_flock_a_live_driver_is_respected_and_a_killed_one_replaced(tmp_
     monkeypatch.setattr("distrcpi.storage.files.LEASE", 1.0)
     with driver_on_another_host(tmp_path), pytest.raises(distrcpi.InputError, match="Another process is working"):
         distrcpi.train("mountain-car", iterations=0, workers=1, out=tmp_path)
-    assert len(distrcpi.train("mountain-car", iterations=0, workers=1, out=tmp_path).records) == 1
+    assert len(distrcpi.train("mountain-car", iterations=0, workers=1, out=tmp_path).iterations) == 1
 
 
 def test_a_paused_driver_stops_once_it_has_been_replaced(tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import distrcpi
+from distrcpi.evaluation.scores import Score
 from distrcpi.exact import evaluate_policy, optimality_gap
-from distrcpi.training.evaluation import Score
 from scripts.interval_coverage import Coin, FarGoal, Queue, covered
 
 

@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 
 import distrcpi
+from distrcpi.estimation.states import distinct
+from distrcpi.evaluation.comparison import compare
+from distrcpi.evaluation.evaluate import evaluator_for
+from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.executors.base import InProcess
+from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.learning.labels import Soft
 from distrcpi.learning.network import NetworkLearner
 from distrcpi.models.model import Model
 from distrcpi.policies.greedy import GreedyPolicy
-from distrcpi.training.arena import Arena, Count
-from distrcpi.training.dispatch import Dispatcher
-from distrcpi.training.states import distinct
 
 
 class Offers(distrcpi.Simulator):
@@ -25,10 +27,10 @@ class Offers(distrcpi.Simulator):
         return shared + (0.0, 0.005, 1.0, 0.0)[action] + own * (action > 0), True
 
 
-def contest(challenger, holder, seed, steps=1e7):
-    arena = Arena(Dispatcher(Model.of(Offers()), InProcess()), seed)
-    return arena.contest(
-        GreedyPolicy.constant(challenger, 1), GreedyPolicy.constant(holder, 1), Count.exactly(100), steps
+def contest(new, old, seed, steps=1e7):
+    evaluator = evaluator_for(Dispatcher(Model.of(Offers()), InProcess()), seed)
+    return compare(
+        evaluator, GreedyPolicy.constant(new, 1), GreedyPolicy.constant(old, 1), EpisodeCount.exactly(100), steps
     )
 
 

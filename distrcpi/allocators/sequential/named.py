@@ -1,22 +1,39 @@
-"""The published one-pull-at-a-time strategies, as pairings of a selector with an action rule."""
+"""The published sequential allocators, as pairings of a selector with an action rule."""
 
 import math
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from distrcpi.allocators.contract import Allocator, Request
-from distrcpi.allocators.sequential import actions, selectors
-from distrcpi.allocators.sequential.board import Board
-from distrcpi.allocators.sequential.engine import pull_by_pull
+from distrcpi.allocators.contract import Allocator, Asking
+from distrcpi.allocators.sequential import selectors
+from distrcpi.allocators.sequential.actions import (
+    ActionRule,
+    EveryAction,
+    GapIndex,
+    KnownHardness,
+    OnlineHardness,
+    PhasedHardness,
+    VarianceGapIndex,
+)
+from distrcpi.allocators.sequential.loops import Stop, across_states, per_state
+from distrcpi.allocators.sequential.running import RunningTally
+from distrcpi.allocators.sequential.selectors import Selector
 from distrcpi.allocators.tally import Tally
 from distrcpi.core.arguments import one_of, real, whole
 from distrcpi.core.errors import InputError
 
-SELECTORS = {"count": selectors.Count, "sucb1": selectors.Sucb1, "sucb2": selectors.Sucb2, "regret": selectors.Regret}
-ACTION_RULES = {"uniform": actions.EveryAction, "anytime-ucb-e": actions.OnlineHardness}
+SELECTORS: dict[str, Callable[[RunningTally], Selector]] = {
+    "count": selectors.Count,
+    "sucb1": selectors.Sucb1,
+    "sucb2": selectors.Sucb2,
+    "regret": selectors.Regret,
+}
+ACTION_RULES = {"uniform": EveryAction, "anytime-ucb-e": OnlineHardness}
 _GAP = "gap-e"  # both a selector and an action rule
 
 
@@ -28,39 +45,40 @@ class _PerState(Allocator):
     def __post_init__(self) -> None:
         real("scale", self.scale, 0)
 
-    def rule(self, board: Board, shares: np.ndarray) -> actions.ActionRule:
-        raise NotImplementedError
+    @abstractmethod
+    def rule(self, tally: Tally, running: RunningTally) -> ActionRule: ...
 
-    def ask(self, tally: Tally) -> Iterator[Request]:
-        return pull_by_pull(tally, lambda board: (None, self.rule(board, tally.shares())))
+    def ask(self, tally: Tally) -> Asking:
+        return per_state(tally, partial(self.rule, tally))
 
 
 @dataclass(frozen=True)
 class UcbE(_PerState):
     """`hardness` is H for returns scaled to [0, 1]: one number, or one for each state. Default: 100 an action."""
 
-    hardness: Any = None
+    hardness: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for value in () if self.hardness is None else np.ravel(self.hardness).tolist():
-            real("hardness", value, 0, above=True)
+        if self.hardness is not None:
+            for value in np.ravel(self.hardness).tolist():
+                real("hardness", value, 0, above=True)
 
-    def rule(self, board: Board, shares: np.ndarray) -> actions.ActionRule:
-        hardness = 100.0 * board.arms if self.hardness is None else np.asarray(self.hardness, float)
-        return actions.KnownHardness(board, shares, hardness, self.scale)
+    def rule(self, tally: Tally, running: RunningTally) -> ActionRule:
+        hardness = 100.0 * running.n_allowed if self.hardness is None else np.asarray(self.hardness, float)
+        return KnownHardness(running, tally, hardness, self.scale)
 
 
 @dataclass(frozen=True)
 class AdaptiveUcbE(_PerState):
-    def rule(self, board: Board, shares: np.ndarray) -> actions.ActionRule:
-        return actions.PhasedHardness(board, shares, float(self.scale))
+    def rule(self, tally: Tally, running: RunningTally) -> ActionRule:
+        return PhasedHardness(running, tally, float(self.scale))
 
 
 @dataclass(frozen=True)
 class AnytimeUcbE(_PerState):
-    def rule(self, board: Board, shares: np.ndarray) -> actions.ActionRule:
-        return actions.OnlineHardness(board, float(self.scale))
+    def rule(self, tally: Tally, running: RunningTally) -> ActionRule:
+        return OnlineHardness(running, float(self.scale))
 
 
 @dataclass(frozen=True)
@@ -80,27 +98,30 @@ class Composed(Allocator):
     variance: bool = False
 
     def __post_init__(self) -> None:
-        parts = (
-            one_of("selector", self.selector, [*SELECTORS, _GAP]),
-            one_of("action rule", self.actions, [*ACTION_RULES, _GAP]),
-        )
+        one_of("selector", self.selector, [*SELECTORS, _GAP])
+        one_of("action rule", self.actions, [*ACTION_RULES, _GAP])
         real("delta", self.delta, 0, 0.5)
-        whole("examples", 1 if self.examples is None else self.examples, 1)
-        for name, value in (("eta", self.eta), ("hardness", self.hardness)):
-            real(name, 1 if value is None else value, 0, above=True)
+        if self.examples is not None:
+            whole("examples", self.examples, 1)
+        if self.eta is not None:
+            real("eta", self.eta, 0, above=True)
+        if self.hardness is not None:
+            real("hardness", self.hardness, 0, above=True)
         if self.examples and not self.delta:
             raise InputError("examples counts decided states, so it needs a delta above 0.")
-        if _GAP not in parts and (self.eta or self.hardness or self.variance):
+        if _GAP not in (self.selector, self.actions) and (self.eta or self.hardness or self.variance):
             raise InputError(f"eta, hardness and variance need {_GAP} as the selector or the action rule.")
 
-    def ask(self, tally: Tally) -> Iterator[Request]:
-        def build(board: Board) -> tuple[Any, Any]:
-            eta = self.eta or (4.0 if self.hardness else 0.25)
-            gap = actions.GapIndex(board, tally.limit, eta, self.hardness or 0.0, bool(self.variance))
-            selector = gap if self.selector == _GAP else SELECTORS[self.selector](board)
-            return selector, gap if self.actions == _GAP else ACTION_RULES[self.actions](board)
+    def ask(self, tally: Tally) -> Asking:
+        return across_states(tally, partial(self._parts, tally), Stop(self.delta, self.examples or math.inf))
 
-        return pull_by_pull(tally, build, delta=self.delta, examples=self.examples or math.inf)
+    def _parts(self, tally: Tally, running: RunningTally) -> tuple[Selector, ActionRule]:
+        eta = self.eta or (4.0 if self.hardness else 0.25)
+        gap_index = VarianceGapIndex if self.variance else GapIndex
+        gap = gap_index(running, tally.limit, eta, self.hardness or 0.0)
+        selector = gap if self.selector == _GAP else SELECTORS[self.selector](running)
+        rule = gap if self.actions == _GAP else ACTION_RULES[self.actions](running)
+        return selector, rule
 
 
 @dataclass(frozen=True)

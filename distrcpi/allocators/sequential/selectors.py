@@ -1,60 +1,74 @@
 """State selectors: the state with the largest `priority(s)` is next.
 
-c is the number of pulls of a state for each of its actions, and d the lead of its best action.
+c is the number of rollouts of a state for each of its actions, and d the lead of its best action.
 """
 
 import math
+from typing import Protocol
 
 import numpy as np
 
-from distrcpi.allocators.sequential.board import Board
+from distrcpi.allocators.sequential.running import RunningTally
 
 
-class Selector:
-    def __init__(self, board: Board) -> None:
-        self.board = board
+class Selector(Protocol):
+    def refresh(self) -> None:
+        """Update what depends on all states."""
+
+    def priority(self, s: int) -> float: ...
+
+
+class _Base:
+    def __init__(self, running: RunningTally) -> None:
+        self.running = running
         self.log_time = np.zeros(1)
 
     def refresh(self) -> None:
-        self.log_time[0] = math.log(1 + self.board.spent[0] / self.board.count.shape[1])
+        self.log_time[0] = math.log(1 + self.running.spent[0] / self.running.count.shape[1])
 
     def turns(self, s: int) -> float:
-        return self.board.pulls[s] / self.board.arms[s]
+        return self.running.state_count[s] / self.running.n_allowed[s]
 
     def lead(self, s: int) -> float:
-        best, second = self.board.leaders(s)
-        return (self.board.mean[s, best] - second) / self.board.whole_range()
+        best, second = self.running.leaders(s)
+        return (self.running.mean[s, best] - second) / self.running.whole_range()
 
 
-class Count(Selector):
+class Count(_Base):
     """−c (Dimitrakakis and Lagoudakis 2008, as are the next two)."""
 
     def priority(self, s: int) -> float:
         return -self.turns(s)
 
 
-class Sucb1(Selector):
+class Sucb1(_Base):
     """d + √(1/(1 + c))."""
 
     def priority(self, s: int) -> float:
         return self.lead(s) + math.sqrt(1 / (1 + self.turns(s)))
 
 
-class Sucb2(Selector):
-    """d + √(ln t/(1 + c)), after t pulls for each action in all."""
+class Sucb2(_Base):
+    """d + √(ln t/(1 + c)), after t rollouts for each action in all."""
 
     def priority(self, s: int) -> float:
         return self.lead(s) + math.sqrt(self.log_time[0] / (1 + self.turns(s)))
 
 
-class Regret(Selector):
-    """max over a ≠ a* of (m + b), less m* − b*, with b = √(2 ln(pulls)/T) (Gabillon, Lazaric and Ghavamzadeh 2010)."""
+class Regret(_Base):
+    """The largest m + b of any rival, less m − b of the best action (Gabillon, Lazaric and Ghavamzadeh 2010).
+
+    m is an action's mean, and b = √(2 ln n/T) after T of the state's n rollouts.
+    """
 
     def priority(self, s: int) -> float:
-        board, best = self.board, self.board.leaders(s)[0]
-        mean, narrow, span = board.mean[s], board.narrow[s], board.whole_range()
-        width = span * math.sqrt(2 * math.log(board.pulls[s]))
+        running = self.running
+        best = running.leaders(s)[0]
+        mean = running.mean[s]
+        inverse_root = running.inverse_root[s]
+        span = running.whole_range()
+        width = span * math.sqrt(2 * math.log(running.state_count[s]))
         for a in range(len(mean)):
-            board.index[a] = mean[a] + width * narrow[a]
-        board.index[best] = -np.inf
-        return (board.index[board.top()] - mean[best] + width * narrow[best]) / span
+            running.index[a] = mean[a] + width * inverse_root[a]
+        running.index[best] = -np.inf
+        return (running.index[running.largest_index()] - mean[best] + width * inverse_root[best]) / span

@@ -8,6 +8,7 @@ import gymnasium
 from distrcpi.core.arguments import unknown
 from distrcpi.core.errors import InputError, blame
 from distrcpi.models.model import Model
+from distrcpi.simulators.description import Description
 from distrcpi.simulators.gym.copies import layers_of
 from distrcpi.simulators.gym.models import copied_model, toy_text_model
 from distrcpi.tabular.environments import has_table, is_stock, overridden_method, patched_method
@@ -45,11 +46,16 @@ def model_of(env: gymnasium.Env) -> Model:
             f"The {method} of this {type(env.unwrapped).__name__} was replaced on the object, which neither its table "
             "P nor a copy of it would follow. Make the change in a gymnasium.Wrapper or a subclass."
         )
-    inner, spec, alone = env.unwrapped, env.spec, len(layers_of(env)) == 1
-    known = spec is not None and alone and is_shipped(spec.id) and type(inner).__module__.startswith("gymnasium.")
-    parameters = dict(spec.kwargs) | {"max_episode_steps": spec.max_episode_steps} if spec else {}
-    origin = {"name": f"gym:{spec.id if spec else type(inner).__name__}", "parameters": parameters, "built_in": known}
-    origin["changed"] = list(parameters) if known else []
-    if known and has_table(env) and is_stock(env):
-        return toy_text_model(env, origin)
-    return copied_model(env, origin)
+    description = _describe(env)
+    if description.built_in and has_table(env) and is_stock(env):
+        return toy_text_model(env, description)
+    return copied_model(env, description)
+
+
+def _describe(env: gymnasium.Env) -> Description:
+    kind = type(env.unwrapped)
+    if env.spec is None:
+        return Description(f"gym:{kind.__name__}", {}, [], built_in=False)
+    parameters = dict(env.spec.kwargs) | {"max_episode_steps": env.spec.max_episode_steps}
+    built_in = len(layers_of(env)) == 1 and is_shipped(env.spec.id) and kind.__module__.startswith("gymnasium.")
+    return Description(f"gym:{env.spec.id}", parameters, list(parameters) if built_in else [], built_in)

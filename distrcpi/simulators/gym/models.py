@@ -11,6 +11,7 @@ from distrcpi.core.objective import Objective
 from distrcpi.models.masks import AllowsAll
 from distrcpi.models.model import Model
 from distrcpi.models.spaces import Spaces, n_actions_of
+from distrcpi.simulators.description import Description
 from distrcpi.simulators.gym.codec import EnvCodec, ToyTextCodec
 from distrcpi.simulators.gym.copies import time_limit
 from distrcpi.simulators.gym.dynamics import EnvDynamics, MaskInRow
@@ -19,10 +20,10 @@ from distrcpi.simulators.table import TableSimulator
 from distrcpi.tabular.mdp import TabularMDP
 
 
-def toy_text_model(env: gymnasium.Env, origin: dict[str, Any]) -> Model:
+def toy_text_model(env: gymnasium.Env, description: Description) -> Model:
     """It runs compiled, from its table."""
     simulator: Any = TableSimulator(TabularMDP.from_gymnasium(env))
-    simulator.origin = origin
+    simulator.description = description
     simulator.unit = EnvSimulator.unit
     if limit := time_limit(env):
         simulator.max_steps = limit
@@ -30,9 +31,9 @@ def toy_text_model(env: gymnasium.Env, origin: dict[str, Any]) -> Model:
     return replace(model, codec=ToyTextCodec(model.name, model.spaces))
 
 
-def copied_model(env: gymnasium.Env, origin: dict[str, Any]) -> Model:
+def copied_model(env: gymnasium.Env, description: Description) -> Model:
     """It runs in Python, on copies of the environment."""
-    simulator = EnvSimulator(env, origin)
+    simulator = EnvSimulator(env, description)
     with blame(simulator.name):
         n_actions = n_actions_of(simulator)
         objective = replace(Objective.of(simulator), goal=simulator.goal)

@@ -6,6 +6,7 @@ import numpy as np
 
 from distrcpi.core.errors import SimulatorError
 from distrcpi.core.keys import generator
+from distrcpi.simulators.description import Description
 from distrcpi.simulators.gym.copies import HOOKS, Copier, GlobalDraw, HookedCopier, layers_of, time_limit
 from distrcpi.simulators.gym.spaces import Actions, Observations
 from distrcpi.usercode.identity import fingerprint
@@ -24,8 +25,8 @@ class EnvSimulator:
 
     discount, unit = 0.99, "total reward"
 
-    def __init__(self, env: Any, origin: dict[str, Any]) -> None:
-        self.origin = origin
+    def __init__(self, env: Any, description: Description) -> None:
+        self.description = description
         if limit := time_limit(env):
             self.max_steps = limit
         self.goal = env.spec and env.spec.reward_threshold
@@ -39,7 +40,7 @@ class EnvSimulator:
 
     @property
     def name(self) -> str:
-        return self.origin["name"]
+        return self.description.name
 
     def reset(self, key: int) -> tuple[Any, Transition]:
         env = self.copier.open(self.copier.initial)

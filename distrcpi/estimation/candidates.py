@@ -1,0 +1,113 @@
+"""The actions that each state tries. Allocators number a state's actions by their place among these."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from distrcpi.models.model import Model
+from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.random_actions import RandomPolicy
+
+MANY_ACTIONS = 256
+_FEW = 32
+_RANDOM = 5  # among the few
+_ROUNDS_OF_SIMILAR = 4
+
+
+class Candidates(NamedTuple):
+    actions: np.ndarray
+    """(states, candidates) action numbers, rising in each state."""
+    allowed: np.ndarray
+    """Which of them are to be tried."""
+
+
+class CandidateChooser(Protocol):
+    @property
+    def per_state(self) -> int: ...
+
+    def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates: ...
+
+    def count_pairs(self, states: np.ndarray) -> int:
+        """About how many state-action pairs will be tried."""
+
+
+def training_candidates(model: Model) -> CandidateChooser:
+    return FewActions(model) if model.spaces.n_actions > MANY_ACTIONS else AllActions(model)
+
+
+@dataclass(frozen=True)
+class AllActions:
+    model: Model
+
+    @property
+    def per_state(self) -> int:
+        return self.model.spaces.n_actions
+
+    def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates:
+        allowed = self.model.allowed(states)
+        return Candidates(np.broadcast_to(np.arange(self.per_state), allowed.shape), allowed)
+
+    def count_pairs(self, states: np.ndarray) -> int:
+        return int(self.model.allowed(states).sum())
+
+
+@dataclass(frozen=True)
+class FewActions:
+    """The current action, the first and the last, some at random, some like the current, and some used elsewhere."""
+
+    model: Model
+
+    per_state = _FEW
+
+    def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates:
+        proposals = self._proposals(policy, states, rng)
+        usable = self.model.allowed(states, proposals) & _first_occurrences(proposals)
+        usable_first = np.argsort(~usable, axis=1, kind="stable")[:, :_FEW]
+        chosen = _reordered(Candidates(proposals, usable), usable_first)
+        return _reordered(chosen, np.argsort(chosen.actions, axis=1, kind="stable"))
+
+    def count_pairs(self, states: np.ndarray) -> int:
+        return len(states) * _FEW
+
+    def _proposals(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """More than are needed, the most wanted first."""
+        model = self.model
+        rows = model.dynamics.to_rows(states)
+        current = CallablePolicy(model, policy).decide(rows)
+        similar = [_similar(model, current, rng) for _ in range(_ROUNDS_OF_SIMILAR)]
+        used_elsewhere = rng.choice(current, (len(states), _FEW // 2))
+        others = rng.permuted(np.concatenate([*similar, used_elsewhere], axis=1), axis=1)
+        ends = np.broadcast_to([0, model.spaces.n_actions - 1], (len(states), 2))
+        random_policy = CallablePolicy(model, RandomPolicy(), rng)
+        at_random = [random_policy.decide(rows) for _ in range(_RANDOM)]
+        return np.column_stack([current, ends, *at_random, others])
+
+
+def _reordered(candidates: Candidates, order: np.ndarray) -> Candidates:
+    return Candidates(*(np.take_along_axis(values, order, axis=1) for values in candidates))
+
+
+def _similar(model: Model, current: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Actions near the current ones at every scale, in one feature or a few. Without features, in number."""
+    from scipy.spatial import KDTree
+
+    features = np.arange(model.spaces.n_actions)[:, None] if model.action_features is None else model.action_features
+    points = (features - features.min(axis=0)) / np.maximum(np.ptp(features, axis=0), 1e-300)
+    shape = len(current), _FEW // 2, points.shape[1]
+    finest = 1 / max(len(np.unique(values)) for values in points.T)
+    moves = rng.choice([-1, 1], shape) * finest ** rng.random(shape)
+    draws = rng.random(shape)
+    is_sure_to_move = draws == draws.max(axis=2, keepdims=True)
+    moves *= is_sure_to_move | (rng.random(shape) < 0.25)
+    _, nearest = KDTree(points).query(np.clip(points[current, None] + moves, 0, 1))
+    return nearest
+
+
+def _first_occurrences(table: np.ndarray) -> np.ndarray:
+    order = np.argsort(table, axis=1, kind="stable")
+    is_new = np.diff(np.take_along_axis(table, order, axis=1), prepend=-1) != 0
+    first = np.empty(table.shape, bool)
+    np.put_along_axis(first, order, is_new, axis=1)
+    return first

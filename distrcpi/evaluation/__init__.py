@@ -1,0 +1,1 @@
+"""Scores of policies on paired episodes, which last as long as the objective needs."""

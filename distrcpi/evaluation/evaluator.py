@@ -1,0 +1,114 @@
+"""What scoring has in common under every objective."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from distrcpi.evaluation.presets import EpisodeCount, allowance_for
+from distrcpi.evaluation.results import Evaluation, Sample
+from distrcpi.evaluation.scores import Score
+from distrcpi.executors.dispatch import Dispatcher
+from distrcpi.policies.base import Policy
+from distrcpi.rollouts.episodes import EPISODE, Episodes, Span, player_for
+
+NEGLIGIBLE_TAIL = 1e-6  # of a return
+_GROWTH = 4  # from one length to the next
+_EXPLOSION = 1e30  # rewards that have grown this far could overflow at the next length
+
+
+class Evaluator(ABC):
+    """Plays policies on one endless series of episodes. What it has played is remembered, and never changes an answer.
+
+    An episode may have any of several lengths, `spans`, each four times the last. A level is an index into those. A
+    sample of episodes shows whether its level was high enough: if not, its score is still drifting.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, key: int) -> None:
+        self.objective = dispatcher.model.objective
+        self.unit = self.objective.unit
+        self.allowance = allowance_for(dispatcher.model)
+        self.probing = self.allowance.probing
+        self.spans = self.lengths()
+        self.top_level = len(self.spans) - 1
+        self._dispatcher = dispatcher
+        self._key = key
+        self._played: dict[tuple[Policy, int], np.ndarray] = {}
+
+    @abstractmethod
+    def lengths(self) -> list[Span]:
+        """To choose among, from the shortest."""
+
+    @abstractmethod
+    def samples(self, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
+        """As many episodes for each policy, all long enough to give its score."""
+
+    def episodes_end(self, mean_steps: float) -> bool:
+        """Whether a policy with episodes of this mean length comes to the end of some."""
+        return mean_steps < self.spans[0].steps
+
+    def evaluate(self, policies: Mapping[str, Policy], count: EpisodeCount) -> Evaluation:
+        samples = dict(zip(policies, self.samples(list(policies.values()), count), strict=True))
+        return Evaluation(
+            unit=self.unit_name(),
+            higher_is_better=self.unit.higher_is_better,
+            samples={name: sample.scores(self.unit) for name, sample in samples.items()},
+            returns={name: Score.of(sample.episodes["reward"]) for name, sample in samples.items()},
+            steps={name: Score.of(sample.episodes["steps"]) for name, sample in samples.items()},
+            unscored={name: sample.reason for name, sample in samples.items() if sample.reason},
+            cut_at=self.cut_at(samples.values()),
+        )
+
+    def unit_name(self) -> str:
+        return self.unit.name
+
+    def cut_at(self, samples: Iterable[Sample]) -> int | None:
+        """The user's own limit on the steps, if it stopped any of these episodes."""
+        return None
+
+    def samples_at(self, level: int, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
+        """Episodes of one length, which can rank policies but need not give their scores."""
+        number = self.affordable(level, policies, count)
+        return [self.sample(policy, number, level) for policy in policies]
+
+    def affordable(self, level: int, policies: Sequence[Policy], count: EpisodeCount) -> int:
+        """How many episodes to play, going by a few of the policy with the longest."""
+        few = min(self.probing.few, count.least)
+        return count.at(max(self.sample(policy, few, level).length for policy in policies))
+
+    def sample(self, policy: Policy, number: int, level: int) -> Sample:
+        return Sample(self.play(policy, number, level), self.spans[level])
+
+    def play(self, policy: Policy, number: int, level: int = 0) -> np.ndarray:
+        """The first so many episodes."""
+        played = self._played.get((policy, level), np.empty(0, EPISODE))
+        if len(played) < number:
+            more = Episodes(self._key, len(played), number - len(played), self.spans[level])
+            played = np.concatenate([played, self.run(policy, more)])
+            self._played[policy, level] = played
+        return played[:number]
+
+    def run(self, policy: Policy, episodes: Episodes) -> np.ndarray:
+        return self._dispatcher.episodes(player_for(self.objective), policy, episodes)
+
+    def growing_from(self, first: Span) -> list[Span]:
+        spans = [first]
+        while len(spans) < 2 or spans[-1].steps < self.allowance.longest_episode:
+            spans.append(Span(*(_GROWTH * length for length in spans[-1])))
+        return spans
+
+    def unscored(self, number: int, level: int, direction: int, reason: str) -> Sample:
+        """For a score that is drifting up (1) or down (-1). `reason` may name {what}, {way} and {steps}."""
+        episodes = np.zeros(number, EPISODE)
+        episodes["reward"] = episodes["steps"] = np.nan
+        text = reason.format(
+            what="cost" if self.unit.name == "cost" else "reward",
+            way="rising" if direction > 0 else "falling",
+            steps=f"{self.spans[level].steps:,} steps",
+        )
+        return Sample(episodes, self.spans[level], text, direction * math.inf)
+
+
+def has_exploded(episodes: np.ndarray) -> bool:
+    return bool(np.abs(episodes["reward"]).max() > _EXPLOSION)

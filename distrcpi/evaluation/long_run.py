@@ -1,0 +1,110 @@
+"""Scoring under average reward, where an episode must be long enough for the reward per step to settle."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from distrcpi.core.student import t_quantile
+from distrcpi.evaluation.evaluator import NEGLIGIBLE_TAIL, Evaluator, has_exploded
+from distrcpi.evaluation.presets import EpisodeCount
+from distrcpi.evaluation.results import Sample
+from distrcpi.policies.base import Policy
+from distrcpi.rollouts.episodes import Span
+
+_WARM_UP_SHARE = 0.1
+_FALSE_ALARM = 0.001  # the chance that a test finds a drift where there is none
+_UNSETTLED = "its {what} per step is still {way} after {steps}. If it is only slow to settle, raise max_steps"
+
+
+class LongRunEvaluator(Evaluator):
+    def lengths(self) -> list[Span]:
+        steps = self.objective.max_steps
+        return self.growing_from(Span(max(self.objective.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps))
+
+    def episodes_end(self, mean_steps: float) -> bool:
+        return False
+
+    def unit_name(self) -> str:
+        if self.unit.measure == "steps":
+            return self.unit.name
+        return "cost per step" if self.unit.name == "cost" else "reward per step"
+
+    def samples(self, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
+        """All get the length that the slowest to settle needs, so that they stay paired."""
+        levels = {policy: self._settling_level(policy, 0) for policy in policies}
+        while True:
+            stable = [policy for policy in policies if levels[policy] <= self.top_level]
+            level = max((levels[policy] for policy in stable), default=0)
+            number = count.at(self.spans[level].warm_up + self.spans[level].steps)
+            unsettled = [policy for policy in stable if not self._has_settled(policy, number, level)]
+            if not unsettled:
+                break
+            levels |= {policy: self._settling_level(policy, level + 1) for policy in unsettled}
+        return [
+            self.sample(policy, number, level) if policy in stable else self._unsettled(policy, number)
+            for policy in policies
+        ]
+
+    def _settling_level(self, policy: Policy, first: int) -> int:
+        """The first from `first` on at which a few episodes show no drift, or one past the top."""
+        for level in range(first, self.top_level + 1):
+            episodes = self.play(policy, self.probing.few, level)
+            if not _drift(episodes):
+                return level
+            if has_exploded(episodes):
+                break
+        return self.top_level + 1
+
+    def _has_settled(self, policy: Policy, number: int, level: int) -> bool:
+        """A few far longer episodes show what begins only later, such as wear or the next season."""
+        episodes = self.play(policy, max(number, self.probing.enough), level)
+        if _drift(episodes):
+            return False
+        far_level = min(sum(span.steps < self.probing.far_steps for span in self.spans), self.top_level)
+        return level >= far_level or not _disagree(episodes, self.play(policy, self.probing.far_episodes, far_level))
+
+    def _unsettled(self, policy: Policy, number: int) -> Sample:
+        """One that is still improving may be heading for any score, unless it has exploded."""
+        level = 0
+        while level < self.top_level and not has_exploded(self.play(policy, self.probing.few, level)):
+            level += 1
+        episodes = self.play(policy, self.probing.few, level)
+        drift = _drift(episodes) or (1 if episodes["rise_since_warm_up"].mean() > 0 else -1)
+        sample = self.unscored(number, level, self.unit.sign * drift, _UNSETTLED)
+        return sample._replace(limit=math.nan) if drift > 0 and not has_exploded(episodes) else sample
+
+
+def _drift(episodes: np.ndarray) -> int:
+    """Whether the reward per step is rising (1), falling (-1), or neither (0).
+
+    In the steady state an episode's two halves have one distribution, so their ranks show a drift that outliers hide.
+    """
+    if not episodes["rise"].any():
+        return 0
+    halves = episodes["reward"] + np.outer([-0.5, 0.5], episodes["rise"])
+    ordered = np.sort(halves.ravel())
+    first_rank, second_rank = np.searchsorted(ordered, halves, "left") + np.searchsorted(ordered, halves, "right")
+    return _trend(second_rank - first_rank) or _trend(episodes["rise_since_warm_up"]) or _trend(episodes["rise"])
+
+
+def _trend(rises: np.ndarray) -> int:
+    """The sign of the mean, if a t-test tells it from 0."""
+    return int(np.sign(rises.mean())) if abs(rises.mean()) > _margin(rises, 1 / len(rises)) else 0
+
+
+def _disagree(short: np.ndarray, long: np.ndarray) -> bool:
+    """Whether a few long episodes have another reward per step than the short ones.
+
+    If those were long enough, the variance of a long one is less in proportion to its length.
+    """
+    shrinkage = short["steps"][0] / long["steps"][0]
+    margin = _margin(short["reward"], 1 / len(short) + shrinkage / len(long))
+    mean = short["reward"].mean()
+    return bool(abs(long["reward"].mean() - mean) > margin + NEGLIGIBLE_TAIL * abs(mean))
+
+
+def _margin(sample: np.ndarray, share_of_variance: float) -> float:
+    quantile = t_quantile(len(sample) - 1, 1 - _FALSE_ALARM / 2)
+    with np.errstate(over="ignore"):
+        return quantile * sample.std(ddof=1) * math.sqrt(share_of_variance)

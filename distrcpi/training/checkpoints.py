@@ -1,0 +1,108 @@
+"""A history that is kept in a run folder, and the conversion between the loop's state and the folder's format."""
+
+from pathlib import Path
+from typing import Any
+
+from distrcpi.evaluation.comparison import Gain
+from distrcpi.learning.evidence import Evidence
+from distrcpi.models.model import Model
+from distrcpi.plugins.names import title_of
+from distrcpi.policies.base import Policy
+from distrcpi.policies.functions import FunctionPolicy
+from distrcpi.policies.loading import kind_of
+from distrcpi.runs.folder import RunFolder
+from distrcpi.runs.iterations import IterationFiles, Products
+from distrcpi.runs.manifest import manifest_of
+from distrcpi.runs.rows import HistoryRow
+from distrcpi.storage.estimators import trust_in, trust_nothing
+from distrcpi.training.history import (
+    Diagnosis,
+    History,
+    Iteration,
+    Past,
+    Performance,
+    Seconds,
+    Spending,
+    Standing,
+    Verdict,
+)
+from distrcpi.training.presets import given_states, sizes_are_ceilings, state_count
+from distrcpi.training.settings import PARTS, Settings
+
+
+class StoredHistory(History):
+    """It begins with what the folder holds. The caller holds the folder's lock."""
+
+    def __init__(self, path: Path, model: Model, settings: Settings) -> None:
+        super().__init__(settings["policy"])
+        estimator = getattr(settings["learner"], "estimator", None)
+        self._trusts = trust_nothing if estimator is None else trust_in(estimator)
+        self._folder = RunFolder(path, manifest_of(model, _shown(model, settings), _code(settings)))
+        self.past = Past(tuple(map(from_row, self._folder.rows)))
+
+    def policy(self, number: int) -> Policy:
+        if number not in self._policies:
+            self._policies[number] = IterationFiles(self._folder.path, number).policy(self._trusts)
+        return super().policy(number)
+
+    def evidence(self, number: int) -> Evidence:
+        if number not in self._evidence:
+            return IterationFiles(self._folder.path, number).evidence()
+        return super().evidence(number)
+
+    def add(self, iteration: Iteration, products: Products | None = None) -> None:
+        super().add(iteration, products)
+        self._folder.add(as_row(iteration), products)
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        self._folder.finish(summary)
+
+
+def _shown(model: Model, settings: Settings) -> dict[str, Any]:
+    """With `_code`, all that decides a run's numbers. The number of iterations only says where it stops."""
+    shown = {name: value for name, value in settings.items() if name != "iterations"}
+    shown |= {name: title_of(settings[name]) for name in PARTS}
+    return shown | {
+        "policy": kind_of(settings["policy"]),
+        "states": state_count(settings),
+        "discount": model.objective.discount,
+        "budget_is_ceiling": sizes_are_ceilings(settings),
+    }
+
+
+def _code(settings: Settings) -> dict[str, object]:
+    code = {name: settings[name] for name in PARTS}
+    if isinstance(settings["policy"], FunctionPolicy):
+        code["policy"] = settings["policy"].function
+    return code | {"states": given_states(settings)}
+
+
+def as_row(iteration: Iteration) -> HistoryRow:
+    number, (performance, gain, standing), spending, diagnosis, seconds = iteration
+    return HistoryRow(
+        iteration=number,
+        score=performance.score,
+        score_low=performance.low,
+        score_high=performance.high,
+        episode_steps=performance.episode_steps,
+        episodes=performance.episodes,
+        gain=gain.mean,
+        gain_stderr=gain.stderr,
+        time_rollouts=seconds.rollouts,
+        time_fit=seconds.fit,
+        time_evaluate=seconds.evaluate,
+        **standing._asdict(),
+        **spending._asdict(),
+        **diagnosis._asdict(),
+    )
+
+
+def from_row(row: HistoryRow) -> Iteration:
+    performance = Performance(row.score, row.score_low, row.score_high, row.episode_steps, row.episodes)
+    return Iteration(
+        row.iteration,
+        Verdict(performance, Gain(row.gain, row.gain_stderr), Standing(row.best, row.current, row.stalls)),
+        Spending(row.rolled_out, row.states, row.budget, row.horizon, row.rollouts, row.steps, row.look_ahead),
+        Diagnosis(row.tied, row.label_noise, row.fit_regret),
+        Seconds(row.time_rollouts, row.time_fit, row.time_evaluate),
+    )

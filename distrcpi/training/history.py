@@ -1,0 +1,148 @@
+"""The state of the training loop: what each iteration did, and where that left the run."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from distrcpi.evaluation.comparison import CLEAR, Gain
+from distrcpi.learning.evidence import Evidence
+from distrcpi.policies.base import Policy
+from distrcpi.runs.iterations import Products
+
+_WORTHWHILE = 1e-3  # a smaller relative gain is a stall
+KEPT_EVIDENCE = 3
+"""How many iterations' evidence stays at hand."""
+
+
+class Performance(NamedTuple):
+    """Of a policy, on the episodes that are used for choosing."""
+
+    score: float
+    low: float
+    high: float
+    episode_steps: float
+    episodes: int
+
+    @property
+    def worthwhile_gain(self) -> float:
+        return _WORTHWHILE * abs(self.score) if math.isfinite(self.score) else 0.0
+
+
+class Standing(NamedTuple):
+    """Policies are known by the number of the iteration that made them."""
+
+    best: int = 0
+    current: int = 0
+    """The policy to roll out next."""
+    stalls: int = 0
+    """How many iterations have brought no worthwhile gain."""
+
+
+class Verdict(NamedTuple):
+    """On an iteration's new policy."""
+
+    performance: Performance
+    gain: Gain
+    """Over the best before it."""
+    standing: Standing
+
+    @property
+    def is_setback(self) -> bool:
+        """Whether it was clearly worse than the best, which points to noisy labels."""
+        return -self.gain.mean > max(CLEAR * self.gain.stderr, self.performance.worthwhile_gain)
+
+
+class Spending(NamedTuple):
+    """On an iteration's Q estimates."""
+
+    rolled_out: int = 0
+    """The policy that they are of."""
+    states: int = 0
+    budget: float = 0.0
+    horizon: int = 0
+    rollouts: int = 0
+    steps: int = 0
+    look_ahead: int = 0
+
+
+class Diagnosis(NamedTuple):
+    """Figures that tell noise in the labels from error in the fit."""
+
+    tied: float = 0.0
+    """The share of states where all actions tied."""
+    label_noise: float = 0.0
+    """The share with a rival within two standard errors of the best action."""
+    fit_regret: float = 0.0
+    """The mean estimated regret of the new policy's actions."""
+
+
+class Seconds(NamedTuple):
+    rollouts: float = 0.0
+    fit: float = 0.0
+    evaluate: float = 0.0
+
+
+class Iteration(NamedTuple):
+    """Number 0 is the starting policy."""
+
+    number: int
+    verdict: Verdict
+    spending: Spending = Spending()
+    diagnosis: Diagnosis = Diagnosis()
+    seconds: Seconds = Seconds()
+
+
+@dataclass(frozen=True)
+class Past:
+    """The iterations so far. The parts decide from this alone, so a resumed run goes on as it would have."""
+
+    iterations: tuple[Iteration, ...]
+
+    @property
+    def last(self) -> Iteration:
+        return self.iterations[-1]
+
+    @property
+    def standing(self) -> Standing:
+        return self.last.verdict.standing
+
+    @property
+    def next_number(self) -> int:
+        return len(self.iterations)
+
+    @property
+    def episode_steps(self) -> float:
+        """The mean length of the current policy's episodes."""
+        return self.performance(self.standing.current).episode_steps
+
+    def performance(self, number: int) -> Performance:
+        return self.iterations[number].verdict.performance
+
+    def up_to(self, number: int) -> "Past":
+        return Past(self.iterations[: number + 1])
+
+
+class History:
+    """The iterations with their policies and evidence, in memory."""
+
+    def __init__(self, start: Policy) -> None:
+        self.past = Past(())
+        self._policies = {0: start}
+        self._evidence: dict[int, Evidence] = {}
+
+    def policy(self, number: int) -> Policy:
+        return self._policies[number]
+
+    def evidence(self, number: int) -> Evidence:
+        return self._evidence[number]
+
+    def add(self, iteration: Iteration, products: Products | None = None) -> None:
+        self.past = Past((*self.past.iterations, iteration))
+        if products:
+            self._evidence[iteration.number] = products.evidence
+            self._evidence.pop(iteration.number - KEPT_EVIDENCE, None)
+        if products and products.policy:
+            self._policies[iteration.number] = products.policy
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        """The run has ended with this result."""

@@ -1,0 +1,67 @@
+"""The result of training."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from distrcpi.evaluation.results import Evaluation
+from distrcpi.evaluation.scores import Score
+from distrcpi.policies.calling import CallablePolicy
+from distrcpi.runs.rows import history_table
+from distrcpi.training.checkpoints import as_row
+from distrcpi.training.history import Iteration
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What `train` returns. Printing it shows the policy's score against the starting one's.
+
+    Example:
+        >>> result = distrcpi.train("race-car", iterations=2)
+        >>> result.history["iteration"].to_pylist()
+        [0, 1, 2]
+        >>> result.evaluation.difference("policy", "start").low > 0
+        True
+    """
+
+    policy: CallablePolicy
+    """The best policy found: the starting one, unless another beat it."""
+    evaluation: Evaluation
+    """Of "policy" against "start", on fresh paired episodes."""
+    start_name: str
+    """What the run started from: "baseline", "random" or "given"."""
+    iterations: tuple[Iteration, ...]
+    """What `history` is made from."""
+
+    @property
+    def history(self) -> "pa.Table":
+        """An Arrow table with a row for each iteration; 0 is the starting policy."""
+        return history_table([as_row(iteration) for iteration in self.iterations])
+
+    @property
+    def score(self) -> Score:
+        """The policy's, from `evaluation`."""
+        return self.evaluation["policy"]
+
+    @property
+    def best_iteration(self) -> int:
+        """The one that made the policy."""
+        return self.iterations[-1].verdict.standing.best
+
+    def summary(self) -> dict[str, Any]:
+        """The main figures, as `--json` prints them and `result.json` holds them."""
+        return {
+            "score": self.score.mean,
+            "interval": [self.score.low, self.score.high],
+            "start": self.start_name,
+            "start_score": self.evaluation["start"].mean,
+            "best_iteration": self.best_iteration,
+            "iterations": self.iterations[-1].number,
+            "rollouts": sum(iteration.spending.rollouts for iteration in self.iterations),
+            "steps": sum(iteration.spending.steps for iteration in self.iterations),
+        } | self.evaluation.to_dict()
+
+    def __repr__(self) -> str:
+        return f"Kept iteration {self.best_iteration} of {self.iterations[-1].number}\n{self.evaluation}"
