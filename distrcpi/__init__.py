@@ -19,6 +19,7 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "Score": "evaluation.scores",
     "check": "checks.check",
+    "Checked": "checks.check",
     "estimate_q": "estimation.queries",
     "QEstimates": "estimation.estimates",
     "sample_states": "estimation.queries",
@@ -36,6 +37,7 @@ __all__ += list(_HOMES)
 
 if TYPE_CHECKING:
     from distrcpi.allocators import Allocator as Allocator
+    from distrcpi.checks.check import Checked as Checked
     from distrcpi.checks.check import check as check
     from distrcpi.estimation.estimates import QEstimates as QEstimates
     from distrcpi.estimation.queries import estimate_q as estimate_q

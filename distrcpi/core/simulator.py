@@ -43,7 +43,7 @@ class Simulator:
             """Actions are 0..n_actions-1. An attribute, field or property."""
 
     discount = 0.99
-    """1.0 asks for total reward."""
+    """The weight of the next step's reward. 1.0 asks for total reward."""
     max_steps = 1000
     """If you set it, a score is that of so many steps. Under average reward it is only the first length to try."""
     average_reward = False
@@ -54,11 +54,21 @@ class Simulator:
     """The unit of a score: "return", "cost", "total reward", "steps to goal" or "steps survived"."""
 
     def reset(self, rng: Rng) -> np.ndarray:
-        """Draw a start state: a 1-D array of integers or floats."""
+        """Draw a start state: a 1-D array of integers or floats.
+
+        Args:
+            rng: The source of all randomness. It has NumPy's methods, for one draw at a time.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define reset(self, rng)")
 
     def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
-        """Edit `state` in place, and return the reward and whether the episode has ended."""
+        """Edit `state` in place, and return the reward and whether the episode has ended.
+
+        Args:
+            state: An array like those that `reset` returns.
+            action: From 0 to `n_actions` - 1.
+            rng: As for `reset`.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step(self, state, action, rng)")
 
 

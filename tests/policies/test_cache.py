@@ -26,8 +26,8 @@ class Decider:
 
     def decide(self, states):
         actions = np.empty(len(states), np.int64)
-        for part in self.lanes.batches(states):
-            n = self.cached.run(part.stop - part.start)
+        for part, n in self.lanes.batches(states):
+            n = self.cached.run(n)
             actions[part] = self.lanes.action[:n]
         return actions
 

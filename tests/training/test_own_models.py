@@ -32,7 +32,7 @@ def test_a_model_that_will_not_compile_runs_the_same_and_names_its_line(caplog):
     options = {"allocator": "uniform", "budget": 20, "horizon": 15, "workers": 1}
     plain, compiled = (distrcpi.estimate_q(model, None, [[0], [4]], **options) for model in (WithDict(), Queue()))
     np.testing.assert_allclose(plain.mean, compiled.mean, rtol=1e-12)
-    assert len(caplog.iterations) == 1
+    assert len(caplog.records) == 1
     assert f"test_own_models.py, line {WithDict.serve.__code__.co_firstlineno + 1}" in caplog.text
 
 
