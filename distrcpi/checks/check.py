@@ -26,9 +26,9 @@ class Checked:
 
     name: str
     actions: int
-    """How many there are."""
+    """The number of actions."""
     features: int
-    """How many there are."""
+    """The number of features."""
     compiled: bool
     """Whether all of its functions compile."""
     steps_per_second: float

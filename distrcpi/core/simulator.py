@@ -19,7 +19,7 @@ class Simulator:
     - `allowed(state, action)`: whether the action may be taken.
     - `features(state)`: what the policy sees, a 1-D array. Default: the state.
     - `sample_state(rng)`: draws a rollout state. Default: states that the policy visits.
-    - `baseline(state)`: a rule of thumb to start from and compare with.
+    - `baseline(state)`: a policy to start from and compare with.
     - `action_features(action)`: a 1-D array through which the policy generalises over actions.
 
     Example:
