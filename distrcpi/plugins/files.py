@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from distrcpi.core.arguments import unknown
 from distrcpi.core.errors import blame
@@ -37,15 +38,17 @@ def load_file(path: Path) -> ModuleType:
 def _forget_edited_helpers(folder: Path) -> None:
     """After an edit to one helper all run again, since the others may hold things of its."""
     texts = _helper_texts.setdefault(folder, {})
-    if any(not file.is_file() or file.read_bytes() != text for file, text in texts.items()):
-        for name in list(sys.modules):
-            if "." not in name and _file_of(name) in texts:
-                _withdraw(name)
-        texts.clear()
+    if all(file.is_file() and file.read_bytes() == text for file, text in texts.items()):
+        return
+    for name in list(sys.modules):
+        if "." not in name and _file_of(name) in texts:
+            _withdraw(name)
+    texts.clear()
 
 
 def _file_of(name: str) -> Path | None:
-    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    namespace = getattr(sys.modules.get(name), "__dict__", {})
+    file = namespace.get("__file__")
     return Path(file).resolve() if file else None
 
 
@@ -58,13 +61,18 @@ def _loaded(package: str) -> list[str]:
     return [name for name in list(sys.modules) if package_of(name) == package]
 
 
+class _Helper(NamedTuple):
+    spec: ModuleSpec
+    file: Path
+
+
 class _Folder:
     """Its modules have an `__import__` of their own, which also serves the imports inside their functions."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._builtins = vars(builtins) | {"__import__": self._import}
-        self._answers: dict[tuple[str, tuple[str, ...]], ModuleType] = {}
+        self._imported: dict[tuple[str, tuple[str, ...]], ModuleType] = {}
         self._hidden: dict[str, dict[str, ModuleType]] = {}
         """The helpers whose names, in `sys.modules`, belong to files elsewhere."""
 
@@ -72,7 +80,8 @@ class _Folder:
         vars(module)["__builtins__"] = self._builtins
         sys.modules[module.__name__] = module
         try:
-            exec(compile(text, module.__file__ or "", "exec", dont_inherit=True), vars(module))
+            code = compile(text, module.__file__ or "", "exec", dont_inherit=True)
+            exec(code, vars(module))
         except BaseException:
             sys.modules.pop(module.__name__, None)
             raise
@@ -85,27 +94,27 @@ class _Folder:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        fromlist = tuple(fromlist or ())
         if level:
-            return builtins.__import__(name, globals, locals, fromlist or (), level)
-        key = name, tuple(fromlist or ())
-        if key not in self._answers:
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        statement = name, fromlist
+        if statement not in self._imported:
             with self._preferring(package_of(name)):
-                self._answers[key] = builtins.__import__(name, globals, locals, key[1])
-        return self._answers[key]
+                self._imported[statement] = builtins.__import__(name, globals, locals, fromlist)
+        return self._imported[statement]
 
     @contextmanager
     def _preferring(self, name: str) -> Iterator[None]:
         """Within the block, the name stands for this folder's helper, if it has one."""
-        spec = PathFinder.find_spec(name, [str(self._path)])
-        file = Path(spec.origin or "").resolve() if spec else Path()
-        if spec is None or file.suffix != ".py" or is_installed(name) or _file_of(name) == file:
+        helper = self._find_helper(name)
+        if helper is None or _file_of(name) == helper.file:
             yield
             return
         others = _withdraw(name)
         sys.modules.update(self._hidden.pop(name, {}))
         try:
             if name not in sys.modules:
-                self._run_helper(spec, file)
+                self._run_helper(helper)
             yield
             self._note_submodules(name)
         finally:
@@ -113,10 +122,23 @@ class _Folder:
                 self._hidden[name] = _withdraw(name)
                 sys.modules.update(others)
 
-    def _run_helper(self, spec: ModuleSpec, file: Path) -> None:
-        text = _helper_texts[self._path][file] = file.read_bytes()
-        self.run(importlib.util.module_from_spec(spec), text)
+    def _find_helper(self, name: str) -> _Helper | None:
+        """A file with the name of an installed package does not hide that."""
+        spec = PathFinder.find_spec(name, [str(self._path)])
+        if spec is None:
+            return None
+        file = Path(spec.origin or "").resolve()
+        if file.suffix != ".py" or is_installed(name):
+            return None
+        return _Helper(spec, file)
+
+    def _run_helper(self, helper: _Helper) -> None:
+        text = helper.file.read_bytes()
+        _helper_texts[self._path][helper.file] = text
+        self.run(importlib.util.module_from_spec(helper.spec), text)
 
     def _note_submodules(self, package: str) -> None:
-        for file in filter(None, map(_file_of, _loaded(package))):
-            _helper_texts[self._path].setdefault(file, file.read_bytes())
+        for name in _loaded(package):
+            file = _file_of(name)
+            if file is not None:
+                _helper_texts[self._path].setdefault(file, file.read_bytes())

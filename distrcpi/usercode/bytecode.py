@@ -6,7 +6,7 @@ import functools
 import hashlib
 from contextlib import suppress
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _PADDING = ("NOP", "EXTENDED_ARG")  # these come and go with the layout of the source
 
@@ -30,7 +30,10 @@ def _own_instructions(code: CodeType) -> list[dis.Instruction]:
 @functools.cache
 def instructions(code: CodeType) -> tuple[dis.Instruction, ...]:
     """Those of the code, and then those of the code nested in it."""
-    return (*_own_instructions(code), *(op for inner in _nested(code) for op in instructions(inner)))
+    ops = _own_instructions(code)
+    for inner in _nested(code):
+        ops += instructions(inner)
+    return tuple(ops)
 
 
 @functools.cache
@@ -41,19 +44,30 @@ def names_in(code: CodeType) -> frozenset[str]:
 
 @functools.cache
 def globals_in(code: CodeType) -> tuple[str, ...]:
-    return tuple(sorted({op.argval for op in instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")}))
+    names = {op.argval for op in instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    return tuple(sorted(names))
 
 
 @functools.cache
 def strings_in(code: CodeType) -> tuple[str, ...]:
     """The string constants, in the order in which they are written."""
-    constants = [op.argval for op in instructions(code) if op.opcode in dis.hasconst]
-    groups = [sorted(each, key=repr) if isinstance(each, frozenset) else each for each in constants]
-    items = [item for group in groups for item in (group if isinstance(group, tuple | list) else [group])]
+    items = []
+    for op in instructions(code):
+        if op.opcode in dis.hasconst:
+            items += _items_of(op.argval)
     return tuple(item for item in items if isinstance(item, str))
 
 
+def _items_of(constant: object) -> list[object]:
+    if isinstance(constant, frozenset):
+        return sorted(constant, key=repr)
+    if isinstance(constant, tuple | list):
+        return list(constant)
+    return [constant]
+
+
 def imports_in(code: CodeType) -> list[Import]:
+    """The two instructions before an import load its level and its names."""
     ops = instructions(code)
     return [
         Import(op.argval, fromlist=ops[i - 1].argval, level=ops[i - 2].argval)
@@ -62,13 +76,13 @@ def imports_in(code: CodeType) -> list[Import]:
     ]
 
 
-def globals_of(function: FunctionType) -> dict[str, Any]:
+def globals_of(function: FunctionType) -> dict[str, object]:
     """The global variables that a function reads, by name."""
     scope = function.__globals__
     return {name: scope[name] for name in globals_in(function.__code__) if name in scope}
 
 
-def closure_of(function: FunctionType) -> dict[str, Any]:
+def closure_of(function: FunctionType) -> dict[str, object]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
@@ -76,7 +90,7 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
     return found
 
 
-def references(function: FunctionType) -> dict[str, Any]:
+def references(function: FunctionType) -> dict[str, object]:
     """The global and enclosing variables that a function reads, by name."""
     return globals_of(function) | closure_of(function)
 
@@ -88,17 +102,20 @@ def code_digest(code: CodeType) -> bytes:
     offsets = [op.offset for op in ops]
 
     def argument(op: dis.Instruction) -> object:
-        if op.opcode in dis.hasjrel:
+        if op.opcode in dis.hasjrel:  # the number of the target, since its offset depends on the padding
             return bisect.bisect_left(offsets, op.argval)
         if op.opcode in dis.hasconst:
-            return _constant(code.co_consts[op.arg or 0])
+            return _constant_content(code.co_consts[op.arg or 0])
         return op.argval
 
+    body = [(op.opname, argument(op)) for op in ops]
     parameters = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
-    return hashlib.sha256(repr(([(op.opname, argument(op)) for op in ops], parameters)).encode()).digest()
+    return hashlib.sha256(repr((body, parameters)).encode()).digest()
 
 
-def _constant(value: object) -> object:
+def _constant_content(value: object) -> object:
     if isinstance(value, CodeType):
         return code_digest(value)
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    return value

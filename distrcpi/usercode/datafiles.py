@@ -18,48 +18,56 @@ _READERS = re.compile(
 _WRITING_MODES = {"w", "wb", "a", "ab", "x", "xb"}
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}$")
 _PLACEHOLDER = re.compile(r"\{[^}]*\}|%\d*[sd]")
-
-
-def reads_files(function: FunctionType) -> bool:
-    """`load` and `open` are everyday names in models, so they count only as in `np.load(...)` and `open(...)`."""
-    code, known = function.__code__, globals_of(function)
-    if any(map(_READERS.fullmatch, names_in(code))):
-        return True
-    opened = 0
-    for before, op in pairwise(instructions(code)):
-        is_builtin = op.opname == "LOAD_GLOBAL" and op.argval not in known
-        is_of_module = before.opname == "LOAD_GLOBAL" and isinstance(known.get(before.argval), ModuleType)
-        if (is_builtin or is_of_module) and op.argval in ("open", "load"):
-            opened += 1
-    return opened > sum(text in _WRITING_MODES for text in strings_in(code))
-
-
-def _only_writes(function: FunctionType) -> bool:
-    code = function.__code__
-    return "open" in names_in(code) and not _WRITING_MODES.isdisjoint(strings_in(code)) and not reads_files(function)
+_DEEPEST_FOLDER = 3  # as in "data" / "raw" / "2020"
 
 
 def data_files(functions: Collection[FunctionType], strings: Iterable[str]) -> set[Path]:
     """The files that the functions' constants, or the other `strings`, name or could be completed to name."""
     constants = [strings_in(function.__code__) for function in functions if not _only_writes(function)]
-    names = {os.path.expanduser(name) for name in set(strings).union(*constants) if name and "\0" not in name}
+    texts = set(strings).union(*constants)
+    names = {os.path.expanduser(text) for text in texts if text and "\0" not in text}
     folders = _folders(functions, names)
     found = _named(names, folders)
     if any(map(reads_files, functions)):
-        for texts in constants:
-            for before, text in pairwise(("", *texts)):
-                if _EXTENSION.search(text) and not _named([text], folders):
-                    found |= _matching(f"{before}*{text}", folders) or _matching(f"*{text}", folders)
-                    found |= _matching(text, folders)
+        for in_one_function in constants:
+            found |= _completed(in_one_function, folders)
     return {path for path in found if path.suffix != ".py"}
+
+
+def reads_files(function: FunctionType) -> bool:
+    code = function.__code__
+    if any(map(_READERS.fullmatch, names_in(code))):
+        return True
+    writing_modes = [text for text in strings_in(code) if text in _WRITING_MODES]
+    return _count_openings(function) > len(writing_modes)
+
+
+def _count_openings(function: FunctionType) -> int:
+    """`load` and `open` are everyday names in models, so they count only as in `np.load(...)` and `open(...)`."""
+    known = globals_of(function)
+    count = 0
+    for before, op in pairwise(instructions(function.__code__)):
+        is_builtin = op.opname == "LOAD_GLOBAL" and op.argval not in known
+        is_of_module = before.opname == "LOAD_GLOBAL" and isinstance(known.get(before.argval), ModuleType)
+        if (is_builtin or is_of_module) and op.argval in ("open", "load"):
+            count += 1
+    return count
+
+
+def _only_writes(function: FunctionType) -> bool:
+    code = function.__code__
+    writes = "open" in names_in(code) and not _WRITING_MODES.isdisjoint(strings_in(code))
+    return writes and not reads_files(function)
 
 
 def _folders(functions: Iterable[FunctionType], names: set[str]) -> set[str]:
     """Where a relative name may start: here, beside the code, or in a folder that is itself named."""
     files = {function.__globals__.get("__file__") for function in functions}
-    folders = {os.getcwd(), *(str(Path(file).absolute().parent) for file in files if file)}
-    for _ in range(3):  # as in "data" / "raw" / "2020"
-        folders |= {os.path.normpath(path) for path in _joined(folders, names - {"/"}) if os.path.isdir(path)}
+    folders = {str(Path(file).absolute().parent) for file in files if file}
+    folders.add(os.getcwd())
+    for _ in range(_DEEPEST_FOLDER):
+        paths = _joined(folders, names - {"/"})
+        folders |= {os.path.normpath(path) for path in paths if os.path.isdir(path)}
     return folders
 
 
@@ -73,11 +81,27 @@ def _joined(folders: set[str], names: Collection[str]) -> set[str]:
     for folder in folders:
         with suppress(OSError):
             entries = {".", "..", *map(str.lower, os.listdir(folder))}
-            paths |= {os.path.join(folder, name) for name in names if name.lower().partition("/")[0] in entries}
+            present = [name for name in names if name.lower().partition("/")[0] in entries]
+            paths.update(os.path.join(folder, name) for name in present)
     return paths
+
+
+def _completed(texts: tuple[str, ...], folders: set[str]) -> set[Path]:
+    """The files whose names may be put together from these strings, as `f"week_{n}.txt"` is from two."""
+    found: set[Path] = set()
+    for before, text in pairwise(("", *texts)):
+        if _EXTENSION.search(text) and not _named([text], folders):
+            found |= _matching(f"{before}*{text}", folders) or _matching(f"*{text}", folders)
+            found |= _matching(text, folders)
+    return found
 
 
 def _matching(template: str, folders: set[str]) -> set[Path]:
     """The files that fit a name with gaps, such as `demand_{}.csv`."""
-    pattern = _PLACEHOLDER.sub("*", template).removeprefix("/") if "\0" not in template else ""
-    return {path for folder in folders for path in _named(glob.glob(pattern, root_dir=folder), {folder})}
+    found: set[Path] = set()
+    if "\0" in template:
+        return found
+    pattern = _PLACEHOLDER.sub("*", template).removeprefix("/")
+    for folder in folders:
+        found |= _named(glob.glob(pattern, root_dir=folder), {folder})
+    return found

@@ -21,29 +21,29 @@ class Identity:
 
     @property
     def digest(self) -> str:
-        return _short(self.values, sorted(self.files.items()), self.obstacle)
+        return _short_digest(self.values, sorted(self.files.items()), self.obstacle)
 
     def edited_files(self, earlier: "Identity") -> list[str]:
-        return sorted(name for name in self.files.keys() & earlier.files if self.files[name] != earlier.files[name])
+        in_both = self.files.keys() & earlier.files.keys()
+        return sorted(name for name in in_both if self.files[name] != earlier.files[name])
 
 
 def identify(value: object) -> Identity:
     """Fills the caches that the user's code relies on, and imports what it imports inside functions."""
     walk = Walk(value)
     data = data_files(walk.functions, walk.strings) if walk.functions else set()
-    obstacles = sorted(walk.obstacles)
+    obstacles = set(walk.obstacles)
     if data:
         for cache in walk.caches:
             cache.cache_clear()  # it may hold an earlier version of a file
     else:
-        obstacles += [
-            f"reads a file in {f.__qualname__} that it does not name" for f in walk.functions if reads_files(f)
-        ]
-    digests: dict[str, list[str]] = {}
-    for path in data.union(map(Path, walk.sources)):
-        digests.setdefault(path.name, []).append(_content_digest(path))
-    files = {name: _short(sorted(found)) for name, found in sorted(digests.items())}
-    return Identity(_short(walk.data, sorted(walk.members)), files, min(obstacles, default=""))
+        for function in filter(reads_files, walk.functions):
+            obstacles.add(f"reads a file in {function.__qualname__} that it does not name")
+    return Identity(
+        values=_short_digest(walk.data, sorted(walk.members)),
+        files=_digests_by_name(data.union(map(Path, walk.sources))),
+        obstacle=min(obstacles, default=""),
+    )
 
 
 def fingerprint(value: object) -> str:
@@ -53,12 +53,20 @@ def fingerprint(value: object) -> str:
 
 def data_digest(value: object) -> str:
     """Of what a value holds, whatever the code of its classes."""
-    return _short(Walk(value).data)
+    return _short_digest(Walk(value).data)
 
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digests_by_name(paths: set[Path]) -> dict[str, str]:
+    """Files of one name in several folders share a digest."""
+    digests: dict[str, list[str]] = {}
+    for path in paths:
+        digests.setdefault(path.name, []).append(_content_digest(path))
+    return {name: _short_digest(sorted(digests[name])) for name in sorted(digests)}
 
 
 def _content_digest(path: Path) -> str:
@@ -70,7 +78,8 @@ def _content_digest(path: Path) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _source_digest(source: bytes) -> str:
-    return _short(ast.dump(_WithoutInert().visit(ast.parse(source))))
+    tree = _WithoutInert().visit(ast.parse(source))
+    return _short_digest(ast.dump(tree))
 
 
 class _WithoutInert(ast.NodeTransformer):
@@ -80,8 +89,10 @@ class _WithoutInert(ast.NodeTransformer):
         return None if isinstance(node.value, ast.Constant) else node
 
     def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
-        return node.orelse if ast.unparse(node.test) == "__name__ == '__main__'" else self.generic_visit(node)
+        if ast.unparse(node.test) == "__name__ == '__main__'":
+            return node.orelse
+        return self.generic_visit(node)
 
 
-def _short(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+def _short_digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]

@@ -23,7 +23,14 @@ def is_installed(module: str | None) -> bool:
     if package == "distrcpi":
         return True
     path = getattr(sys.modules.get(module or ""), "__file__", None) or _location(package)
-    return is_installed_file(path) if path else package in sys.stdlib_module_names
+    if path:
+        return is_installed_file(path)
+    return package in sys.stdlib_module_names
+
+
+def is_ours(module: str | None) -> bool:
+    """Whether a module is part of distrcpi. The built-in simulators count as a user's."""
+    return package_of(module) == "distrcpi" and not str(module).startswith("distrcpi.simulators")
 
 
 def is_framework(module: str | None) -> bool:
@@ -46,8 +53,12 @@ def is_installed_file(file: str) -> bool:
 @functools.cache
 def _recorded_in(folder: Path) -> frozenset[str]:
     """The files and folders that an installer put directly in this one."""
-    lines = [line for record in folder.glob("*.dist-info/RECORD") for line in record.read_text("utf-8").splitlines()]
-    return frozenset(line.partition(",")[0].partition("/")[0] for line in lines) - {""}
+    names = set()
+    for record in folder.glob("*.dist-info/RECORD"):
+        for line in record.read_text("utf-8").splitlines():
+            path = line.partition(",")[0]
+            names.add(path.partition("/")[0])
+    return frozenset(names - {""})
 
 
 def _location(package: str) -> str | None:
@@ -58,4 +69,7 @@ def _location(package: str) -> str | None:
         spec = importlib.util.find_spec(package)
     if spec is None:
         return None
-    return spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or ()), None)
+    if spec.has_location:
+        return spec.origin
+    folders = spec.submodule_search_locations or ()
+    return next(iter(folders), None)

@@ -16,7 +16,8 @@ from distrcpi.usercode.identity import fingerprint, identify
 from tests.written_models import folder, shop, write  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("folder")
-HELPER, DATA = {"helper.py": "P = PRICE"}, {"prices.txt": "PRICE"}
+HELPER = {"helper.py": "P = PRICE"}
+DATA = {"prices.txt": "PRICE"}
 CACHED = "@functools.cached_property\n    def price(self): return np.loadtxt({})"
 EDITS = {
     "global": {"model.py": shop("P", "P = PRICE")},
@@ -131,7 +132,8 @@ def test_the_refusal_names_the_edited_file(tmp_path):
 
 
 def test_an_environment_variable_counts(tmp_path, monkeypatch):
-    simulator, seen = load_simulator(write(tmp_path, {"model.py": shop("os.environ['FEE']")})), set()
+    simulator = load_simulator(write(tmp_path, {"model.py": shop("os.environ['FEE']")}))
+    seen = set()
     for fee in "15":
         monkeypatch.setenv("FEE", fee)
         seen.add(fingerprint(simulator))

@@ -63,8 +63,8 @@ def test_an_installed_model_is_identified_by_its_code(tmp_path):
     ids=["at the top", "in step", "in the helper", "package"],
 )
 def test_each_folder_has_its_own_helper(tmp_path, files):
-    cheap, dear = (load_simulator(write(tmp_path / str(price), files, price)) for price in (1, 5))
-    assert [score(cheap), score(dear), score(cheap)] == [1, 5, 1]
+    cheap, costly = (load_simulator(write(tmp_path / str(price), files, price)) for price in (1, 5))
+    assert [score(cheap), score(costly), score(cheap)] == [1, 5, 1]
 
 
 def test_a_sweep_over_two_folders_keeps_their_helpers_apart_on_workers(tmp_path):
