@@ -4,11 +4,22 @@
 the objects in its attributes. The values of attributes are not compiled in, so only new code
 compiles anew, and the result is cached on disk. Bound routines call each other through function
 pointers, which lets one cached rollout loop drive any simulator and any policy.
+
+To follow one call of `bind`, read:
+
+    routine     the call itself
+    packing     lays out the object's attributes in 64-bit words, which a `View` describes
+    freezing    copies each function that the object reaches, with the values that it can read
+    translate   hands those copies to numba
+    fidelity    guards a user's functions, so that they give Python's answer
+    inlining    joins them all into one function, and optimises that
+    cache       keeps the result on disk
 """
 
+from distrcpi.compiler.kernels import kernel
 from distrcpi.compiler.lanewise import Lanewise
-from distrcpi.compiler.routine import Routine, bind, chain, kernel, try_bind
-from distrcpi.compiler.snapshots import compiled_as
-from distrcpi.compiler.views import Constant
+from distrcpi.compiler.packing import Constant
+from distrcpi.compiler.replacements import compiled_as
+from distrcpi.compiler.routine import Routine, bind, chain, try_bind
 
 __all__ = ["Constant", "Lanewise", "Routine", "bind", "chain", "compiled_as", "kernel", "try_bind"]

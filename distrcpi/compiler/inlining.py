@@ -5,20 +5,24 @@ That is slow, and the result is worse: a loop over a state gets vectorised befor
 can then no longer be unrolled into registers.
 """
 
-from typing import Any
+from collections.abc import Callable
+from types import FunctionType
 
 import numba
-from llvmlite import binding, ir
-from numba.core.callconv import RETCODE_NONE, RETCODE_OK
+from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
+from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler_machinery import PassManager
+from numba.core.dispatcher import Dispatcher
 from numba.core.typed_passes import NativeLowering
 
+from distrcpi.compiler.cleanup import LoweringWithCleanup
 
-class _Fragment(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
+
+class _InlinedLibrary(JITCodeLibrary):
+    """Holds a function's LLVM code as it is, for its callers to link in."""
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
@@ -27,82 +31,69 @@ class _Fragment(JITCodeLibrary):
     def _finalize_final_module(self) -> None:
         """Emit nothing but the variable that numba writes the function's environment to."""
         self._finalize_dynamic_globals()
-        names = [variable.name for variable in self._final_module.global_variables if "NumbaEnv" in variable.name]
-        variables = binding.parse_assembly("\n".join(f'@"{name}" = common global ptr null' for name in names))
-        self._codegen._add_module(variables)
+        names = [variable.name for variable in self._final_module.global_variables]
+        declarations = [f'@"{name}" = common global ptr null' for name in names if "NumbaEnv" in name]
+        self._codegen._add_module(binding.parse_assembly("\n".join(declarations)))
         self._finalized = True
 
 
-class _Whole(JITCodeLibrary):
+class _RoutineLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """The first round inlines, and drops the reference counts that would keep the second from vectorising.
 
         It vectorises what it can, or it would unroll those loops and the second would make gathers of them.
         """
-        for options in ({"opt": 1, "slp_vectorize": False, "cost": "cheap"}, {}):
-            passes, builder = self._codegen._module_pass_manager(**options)
-            passes.run(self._final_module, builder)
+        self._optimise(opt=1, slp_vectorize=False, cost="cheap")
+        self._optimise()
+
+    def _optimise(self, **options: object) -> None:
+        passes, builder = self._codegen._module_pass_manager(**options)
+        passes.run(self._final_module, builder)
 
 
-class Pipeline(Compiler):
-    """For the functions that `inlined` ones end up in."""
+class _Pipeline(Compiler):
+    library_class: type[JITCodeLibrary]
 
-    library: type = _Whole
-
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+    def compile_extra(self, function: FunctionType) -> CompileResult:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
-class _TidyLowering(Lower):
-    """numba leaks a function's arrays when it raises, which here is routine. Every such exit frees them first."""
+class RoutinePipeline(_Pipeline):
+    """For the functions that `inlined` ones end up in."""
 
-    _disable_sroa_like_opt = True  # so that each variable has a slot, which is null while it holds nothing
-
-    def post_lower(self) -> None:
-        super().post_lower()
-        models = self.context.data_model_manager
-        owners = [name for name in self.varmap if models[self.typeof(name)].contains_nrt_meminfo()]
-        exits = [block for block in self.function.blocks if _returns_an_error(block)]
-        if not (owners and exits):
-            return
-        self.builder.position_at_end(tidy := self.builder.append_basic_block("tidy"))
-        code = self.builder.phi(self.function.return_value.type)
-        for name in owners:
-            self.decref(self.typeof(name), self.builder.load(self.varmap[name]))
-        self.builder.ret(code)
-        for block in exits:
-            code.add_incoming(block.instructions.pop().return_value, block)
-            block.terminator = None
-            ir.IRBuilder(block).branch(tidy)
+    library_class = _RoutineLibrary
 
 
-def _returns_an_error(block: ir.Block) -> bool:
-    last = block.terminator
-    return isinstance(last, ir.Ret) and last.return_value not in (RETCODE_OK, RETCODE_NONE)
+class InlinedPipeline(_Pipeline):
+    library_class = _InlinedLibrary
+
+    def define_pipelines(self) -> list[PassManager]:
+        (manager,) = super().define_pipelines()
+        for position, (kind, description) in enumerate(manager.passes):
+            if kind is NativeLowering:
+                manager.passes[position] = LoweringWithCleanup, description
+        manager.finalize()
+        return [manager]
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _TidyLoweringPass(NativeLowering):
-    _name = "distrcpi_lowering"
-    lowering_class = _TidyLowering
-
-
-class FragmentPipeline(Pipeline):
-    library = _Fragment
-
-    def define_pipelines(self) -> list[Any]:
-        (passes,) = super().define_pipelines()
-        passes.passes = [(_TidyLoweringPass if kind is NativeLowering else kind, name) for kind, name in passes.passes]
-        passes.finalize()
-        return [passes]
-
-
-def inlined(function: Any, pipeline: type = FragmentPipeline, *, boundscheck: bool = False) -> Any:
+def inlined(
+    function: Callable[..., object], pipeline: type[InlinedPipeline] = InlinedPipeline, *, boundscheck: bool = False
+) -> Dispatcher:
     """A jitted function that only other jitted functions can call."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options = {"forceinline": True, "error_model": "numpy", "boundscheck": boundscheck}
-    jitted = numba.njit(function, pipeline_class=pipeline, **wrappers, **options)
+    jitted = numba.njit(
+        function,
+        pipeline_class=pipeline,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        forceinline=True,
+        error_model="numpy",
+        boundscheck=boundscheck,
+    )
     jitted.is_inlined = True
     return jitted
+
+
+def is_inlined(jitted: Dispatcher) -> bool:
+    return getattr(jitted, "is_inlined", False)

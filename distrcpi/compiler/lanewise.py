@@ -8,16 +8,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
-from distrcpi.compiler.snapshots import compiled_as
+from distrcpi.compiler.intrinsics import Definition, Values
+from distrcpi.compiler.replacements import compiled_as
 from distrcpi.compiler.translate import translate
+from distrcpi.compiler.views import frozen_method
 from distrcpi.processes import watchdog
 
 calls_left_to_python = ContextVar("calls_left_to_python", default=0)
@@ -26,26 +29,32 @@ _INTERLEAVE = 4  # vectors of lanes that overlap, to hide a step's latency
 
 
 @intrinsic
-def _try_lanes(typing: Any, method: Any, failed: Any, n: Any) -> Any:
+def _try_lanes(typing: Context, method: types.BoundFunction, failed: types.Array, n: types.Type) -> Definition:
     call = method.get_call_type(typing, (types.int64,), {}).as_function()
-    callee = translate(method.this.methods[method.typing_key[1]]).overloads[call.args]
+    callee = translate(frozen_method(method)).overloads[call.args]
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        owner, failed_array, count = args
         context.add_linking_libs([callee.library])
-        marks = context.make_array(failed)(context, builder, args[1]).data
+        marks = context.make_array(failed)(context, builder, failed_array).data
         any_failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
-        with cgutils.for_range(builder, args[2]) as loop:
-            status, _ = context.call_internal_no_propagate(builder, callee.fndesc, call, (args[0], loop.index))
-            builder.store(builder.zext(status.is_error, ir.IntType(8)), builder.gep(marks, [loop.index]))
+        with cgutils.for_range(builder, count) as loop:
+            status, _ = context.call_internal_no_propagate(builder, callee.fndesc, call, (owner, loop.index))
+            mark = builder.zext(status.is_error, ir.IntType(8))
+            builder.store(mark, builder.gep(marks, [loop.index]))
             builder.store(builder.or_(builder.load(any_failed), status.is_error), any_failed)
-            latch = builder.block
-        hint = builder.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(_INTERLEAVE)])
-        name = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
-        name.operands = (name, hint)  # LLVM wants a loop's metadata to start with itself
-        latch.terminator.set_metadata("llvm.loop", name)
+            end_of_body = builder.block
+        _ask_to_interleave(builder.module, end_of_body.terminator)
         return builder.load(any_failed)
 
     return types.boolean(method, failed, types.int64), build
+
+
+def _ask_to_interleave(module: ir.Module, jump_back: ir.Instruction) -> None:
+    hint = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(_INTERLEAVE)])
+    metadata = ir.MDValue(module, [], name=str(len(module.metadata)))
+    metadata.operands = (metadata, hint)  # LLVM wants a loop's metadata to start with itself
+    jump_back.set_metadata("llvm.loop", metadata)
 
 
 @compiled_as(_try_lanes)
@@ -56,14 +65,15 @@ def try_lanes(method: Callable[[int], None], failed: np.ndarray, n: int) -> bool
 
 
 @intrinsic
-def _call_python(typing: Any, address: Any, n: Any) -> Any:
+def _call_python(typing: Context, address: types.Type, n: types.Type) -> Definition:
     """`take_over(n)` of the object at an address. Its exception passes through the compiled callers."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
         python = context.get_python_api(builder)
         lock = python.gil_ensure()
         count = python.long_from_longlong(args[1])
-        result = python.call_method(builder.inttoptr(args[0], python.pyobj), "take_over", (count,))
+        owner = builder.inttoptr(args[0], python.pyobj)
+        result = python.call_method(owner, "take_over", (count,))
         python.decref(count)
         python.decref(result)
         python.gil_release(lock)
@@ -73,7 +83,7 @@ def _call_python(typing: Any, address: Any, n: Any) -> Any:
     return types.none(types.int64, types.int64), build
 
 
-def _finish_from_compiled_code(self: Any, n: int) -> None:
+def _finish_from_compiled_code(self: "Lanewise", n: int) -> None:
     _call_python(self.address, n)
 
 
@@ -81,7 +91,8 @@ class Lanewise(ABC):
     """A routine that works on each of up to `width` lanes."""
 
     def __init__(self, width: int) -> None:
-        self.failed, self.address = np.zeros(width, np.bool_), id(self)
+        self.failed = np.zeros(width, np.bool_)
+        self.address = id(self)
 
     @abstractmethod
     def lane(self, i: int) -> None:
@@ -101,7 +112,8 @@ class Lanewise(ABC):
 
     def take_over(self, n: int) -> None:
         """What compiled code calls."""
-        calls_left_to_python.set(calls_left_to_python.get() + int(self.failed[:n].sum()))
+        n_failed = int(self.failed[:n].sum())
+        calls_left_to_python.set(calls_left_to_python.get() + n_failed)
         self.finish(n)
 
     @compiled_as(_finish_from_compiled_code)

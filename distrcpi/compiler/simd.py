@@ -1,20 +1,27 @@
 """Explicit float32 vectors, four registers wide, for kernels that must keep their sums in registers.
 
 The intrinsics exist in compiled code only. Every lane is computed alike, so a state's result does not depend
-on its position in a block.
+on its position in a matrix.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, register_model
 
+from distrcpi.compiler.intrinsics import Definition, Values
+
 VECTOR_WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
-_IR = ir.VectorType(ir.FloatType(), VECTOR_WIDTH)
+_FLOATS = ir.VectorType(ir.FloatType(), VECTOR_WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), VECTOR_WIDTH)
+_FLOAT_BYTES = 4
+_CACHE_LINE_BYTES = 64
 
 
 class _Vector(types.Type):
@@ -23,115 +30,132 @@ class _Vector(types.Type):
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, _IR)
+    def __init__(self, manager: DataModelManager, kind: _Vector) -> None:
+        super().__init__(manager, kind, _FLOATS)
 
 
 _VECTOR = _Vector(f"float32x{VECTOR_WIDTH}")
 
 
 def aligned(rows: int, columns: int) -> np.ndarray:
-    """A float32 block of zeros that starts on a cache line, so that no vector straddles two."""
-    room = np.zeros(rows * columns + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+    """A float32 matrix of zeros that starts on a cache line, so that no vector straddles two."""
+    size = rows * columns
+    room = np.zeros(size + _CACHE_LINE_BYTES // _FLOAT_BYTES, np.float32)
+    bytes_to_next_line = -room.ctypes.data % _CACHE_LINE_BYTES
+    start = bytes_to_next_line // _FLOAT_BYTES
+    return room[start : start + size].reshape(rows, columns)
 
 
-def _address(context: Any, builder: Any, kind: Any, args: Any) -> Any:
-    array = context.make_array(kind)(context, builder, args[0])
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, args[1:3]), _IR.as_pointer())
-
-
-@intrinsic
-def load(typing: Any, block: Any, row: Any, column: Any) -> Any:
-    """`block[row, column:column + VECTOR_WIDTH]`."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, block, args), align=4)
-
-    return _VECTOR(block, types.int64, types.int64), build
+def _address(context: BaseContext, builder: ir.IRBuilder, kind: types.Array, args: Values) -> ir.Value:
+    """Of the vector at `matrix[row, column]`, which are the first three arguments."""
+    matrix, row, column = args[:3]
+    array = context.make_array(kind)(context, builder, matrix)
+    item = cgutils.get_item_pointer(context, builder, kind, array, (row, column))
+    return builder.bitcast(item, _FLOATS.as_pointer())
 
 
 @intrinsic
-def store(typing: Any, block: Any, row: Any, column: Any, value: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, block, args), align=4)
+def load(typing: Context, matrix: types.Array, row: types.Type, column: types.Type) -> Definition:
+    """`matrix[row, column:column + VECTOR_WIDTH]`."""
 
-    return types.none(block, types.int64, types.int64, _VECTOR), build
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return builder.load(_address(context, builder, matrix, args), align=_FLOAT_BYTES)
+
+    return _VECTOR(matrix, types.int64, types.int64), build
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    if value.type == _IR:
+@intrinsic
+def store(typing: Context, matrix: types.Array, row: types.Type, column: types.Type, value: _Vector) -> Definition:
+    """`matrix[row, column:column + VECTOR_WIDTH] = value`."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+        builder.store(args[3], _address(context, builder, matrix, args), align=_FLOAT_BYTES)
+
+    return types.none(matrix, types.int64, types.int64, _VECTOR), build
+
+
+def _broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    if value.type == _FLOATS:
         return value
-    first = builder.insert_element(_IR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_WIDTH)(None))
-
-
-def _lanewise(operation: Callable[..., Any], *operands: Any) -> Any:
-    """The signature and code of an operation on vectors; numbers are broadcast."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return operation(builder, *(_broadcast(builder, arg) for arg in args))
-
-    return _VECTOR(*(kind if kind == _VECTOR else types.float32 for kind in operands)), build
-
-
-def _fused(builder: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(_IR, [_IR] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{VECTOR_WIDTH}f32"), args)
+    in_first_lane = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    all_zeros = _INTEGERS(None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_zeros)
 
 
 @intrinsic
-def broadcast_item(typing: Any, numbers: Any, index: Any) -> Any:
+def broadcast_item(typing: Context, numbers: types.Array, index: types.Type) -> Definition:
     """`numbers[index]` in every lane."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         array = context.make_array(numbers)(context, builder, args[0])
-        return _broadcast(builder, builder.load(builder.gep(array.data, [args[1]])))
+        item = builder.load(builder.gep(array.data, [args[1]]))
+        return _broadcast(builder, item)
 
     return _VECTOR(numbers, types.int64), build
 
 
-@intrinsic
-def splat(typing: Any, x: Any) -> Any:
-    return _lanewise(lambda builder, x: x, x)
+def _on_vectors(emit: Callable[..., ir.Value], *operands: types.Type) -> Definition:
+    """The intrinsic that `emit(builder, *vectors)` writes. Operands that are numbers are broadcast."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        vectors = [_broadcast(builder, value) for value in args]
+        return emit(builder, *vectors)
+
+    kinds = [_VECTOR if kind == _VECTOR else types.float32 for kind in operands]
+    return _VECTOR(*kinds), build
 
 
 @intrinsic
-def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+def splat(typing: Context, x: types.Type) -> Definition:
+    """x in every lane."""
+    return _on_vectors(lambda builder, vector: vector, x)
+
+
+@intrinsic
+def add(typing: Context, a: types.Type, b: types.Type) -> Definition:
+    return _on_vectors(ir.IRBuilder.fadd, a, b)
+
+
+@intrinsic
+def multiply(typing: Context, a: types.Type, b: types.Type) -> Definition:
+    return _on_vectors(ir.IRBuilder.fmul, a, b)
+
+
+@intrinsic
+def divide(typing: Context, a: types.Type, b: types.Type) -> Definition:
+    return _on_vectors(ir.IRBuilder.fdiv, a, b)
+
+
+@intrinsic
+def fma(typing: Context, a: types.Type, b: types.Type, c: types.Type) -> Definition:
     """a·b + c."""
-    return _lanewise(_fused, a, b, c)
+
+    def emit(builder: ir.IRBuilder, *vectors: ir.Value) -> ir.Value:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{VECTOR_WIDTH}f32")
+        return builder.call(function, vectors)
+
+    return _on_vectors(emit, a, b, c)
 
 
 @intrinsic
-def multiply(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fmul(a, b), a, b)
-
-
-@intrinsic
-def divide(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fdiv(a, b), a, b)
-
-
-@intrinsic
-def if_greater(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+def if_greater(typing: Context, a: types.Type, b: types.Type, then: types.Type, otherwise: types.Type) -> Definition:
     """`then` where a > b, else `otherwise`."""
-    return _lanewise(
-        lambda builder, a, b, x, y: builder.select(builder.fcmp_ordered(">", a, b), x, y), a, b, then, otherwise
-    )
+
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _on_vectors(emit, a, b, then, otherwise)
 
 
 @intrinsic
-def add(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.fadd(a, b), a, b)
-
-
-@intrinsic
-def clamp(typing: Any, x: Any, high: Any, low: Any) -> Any:
+def clamp(typing: Context, x: types.Type, high: types.Type, low: types.Type) -> Definition:
     """x limited to [low, high], for low < 0 < high. Comparing bit patterns keeps the multipliers free."""
 
-    def limit(builder: Any, *floats: Any) -> Any:
-        x, high, low = (builder.bitcast(value, ir.VectorType(ir.IntType(32), VECTOR_WIDTH)) for value in floats)
+    def emit(builder: ir.IRBuilder, *vectors: ir.Value) -> ir.Value:
+        x, high, low = (builder.bitcast(vector, _INTEGERS) for vector in vectors)
         x = builder.select(builder.icmp_signed("<", x, high), x, high)
-        return builder.bitcast(builder.select(builder.icmp_unsigned("<", x, low), x, low), _IR)
+        x = builder.select(builder.icmp_unsigned("<", x, low), x, low)
+        return builder.bitcast(x, _FLOATS)
 
-    return _lanewise(limit, x, high, low)
+    return _on_vectors(emit, x, high, low)

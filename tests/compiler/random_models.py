@@ -5,6 +5,7 @@ A state is the step number and four numbers. Most statements are in branches tha
 
 import linecache
 import random
+import re
 
 STEPS = 40
 HEAD = """
@@ -101,6 +102,7 @@ STATEMENTS = """
     kept = A.copy()$kept[1] = N$r += kept[1]; items = [I, I]$items.append(I)$r += items[I % 4];
     items = [F]$items[0] = N$r += items.pop(); r += self.move(s, E); r += ((s[1:] + 1) * self.move(s, E)).sum()
     | items = [I, I]$items[0] = N$r += items[0]; s[1:] *= N; s[1:].fill(N); s[1:] /= N"""
+LONE_CAPITAL = re.compile(r"(?<![A-Za-z0-9])[IFNBAVWEZ](?![A-Za-z0-9])")
 CONDITIONS = ["B", "B", f"s[0] == {STEPS - 5}", f"s[0] > {STEPS - 8}", "rng.random() < 0.1", "s[0] % 7 == 3"]
 
 
@@ -119,14 +121,7 @@ class Writer:
 
     def fill(self, template, depth):
         """Replace each capital letter that stands alone."""
-        padded = f" {template} "
-        alone = [
-            letter in "IFNBAVWEZ" and not (padded[at].isalnum() or padded[at + 2].isalnum())
-            for at, letter in enumerate(template)
-        ]
-        return "".join(
-            self.expression(each, depth) if lone else each for each, lone in zip(template, alone, strict=True)
-        )
+        return LONE_CAPITAL.sub(lambda match: self.expression(match[0], depth), template)
 
     def expression(self, kind, depth):
         entries = {"E": "F" if self.floats else "I", "Z": "V" if self.floats else "A"}  # of the state's type
@@ -135,7 +130,8 @@ class Writer:
             return f"({self.fill(self.pick(COMPOUNDS[kind]), depth - 1)})"
         if len(self.scopes) > 1 and kind in entries.values() and self.rng.random() < 0.4:
             return f"s[{self.rng.randint(1, 4)}]" if kind in "IF" else "s[1:]"
-        return f"({self.pick(self.rng.choice([scope for scope in self.scopes if kind in scope])[kind])})"
+        scope = self.rng.choice([scope for scope in self.scopes if kind in scope])
+        return f"({self.pick(scope[kind])})"
 
     def statement(self, indent):
         lines = self.fill(self.pick(STATEMENTS), 2).split("$")
@@ -149,7 +145,8 @@ class Writer:
     def source(self):
         self.in_helper = True
         text = HEAD.format(helper=self.fill("F", 2), steps=STEPS, kind=" * 0.5" if self.floats else "")
-        self.in_helper, self.scopes = False, [ATOMS, OF_MODEL]
+        self.in_helper = False
+        self.scopes = [ATOMS, OF_MODEL]
         method = self.rng.choice([*OTHERS, None, None])
         if method:
             result = {"features": "F", "allowed": "B", "baseline": "N"}[method]
@@ -171,7 +168,8 @@ class Writer:
 
 def random_model(seed):
     """A simulator and its source."""
-    source, name = Writer(seed).source(), f"random model {seed}"
+    source = Writer(seed).source()
+    name = f"random model {seed}"
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
     namespace = {"__name__": "random_model"}
     exec(compile(source, name, "exec"), namespace)

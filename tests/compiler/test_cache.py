@@ -31,14 +31,15 @@ EDITS = {
     ),
     "default": ("def cost(x=PRICE): return x", "cost()"),
     "named tuple": ("class Pair(NamedTuple):\n    a: float\n    b: float\nPAIR = Pair(0.0, PRICE)", "PAIR.b"),
-    "array in a tuple": ("TABLES = (np.array([PRICE]), np.zeros(2))", "TABLES[0][0]"),
+    "array in a tuple": ("ARRAYS = (np.array([PRICE]), np.zeros(2))", "ARRAYS[0][0]"),
 }
 
 
 def stepped(simulator):
     """The reward that the library's stepper gives, with no trial to notice that it is stale."""
     model = Model.of(simulator)
-    model.dynamics.stepper(lanes := model.spaces.lanes(8)).run(1)
+    lanes = model.spaces.lanes(8)
+    model.dynamics.stepper(lanes).run(1)
     return lanes.reward[0]
 
 
@@ -54,28 +55,28 @@ def test_an_edit_gives_new_machine_code(edit, tmp_path):
         assert Model.of(simulator).dynamics.compiles == (edit != "vectorize")
 
 
-TABLE = np.array([1.0])
+REWARDS = np.array([1.0])
 
 
-class Tabled(distrcpi.Simulator):
+class ReadsGlobal(distrcpi.Simulator):
     n_actions = 1
 
     def reset(self, rng):
         return np.zeros(1, int)
 
     def step(self, state, action, rng):
-        return TABLE[state[0]], True
+        return REWARDS[state[0]], True
 
 
 def test_a_global_array_that_is_changed_and_restored_is_read_afresh(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    assert stepped(Tabled()) == 1
-    TABLE[0] = 5
-    assert distrcpi.solve(Tabled()).start_value == 5
-    TABLE[0] = 1
-    assert distrcpi.solve(Tabled()).start_value == 1
+    assert stepped(ReadsGlobal()) == 1
+    REWARDS[0] = 5
+    assert distrcpi.solve(ReadsGlobal()).start_value == 5
+    REWARDS[0] = 1
+    assert distrcpi.solve(ReadsGlobal()).start_value == 1
     monkeypatch.setattr(routine, "_code", {})  # as in a later process
-    assert distrcpi.solve(Tabled()).start_value == 1
+    assert distrcpi.solve(ReadsGlobal()).start_value == 1
 
 
 PROGRAM = """
@@ -84,9 +85,11 @@ from distrcpi.models.model import Model
 from distrcpi.tabular.threads import _row_sums
 
 model = Model.of(distrcpi.simulators.MountainCar())
-stepper = model.dynamics.stepper(lanes := model.spaces.lanes(8))
+lanes = model.spaces.lanes(8)
+stepper = model.dynamics.stepper(lanes)
 stepper.run(1)
-_row_sums(0, 1, np.array([0, 2]), np.ones(2), sums := np.zeros(1))
+sums = np.zeros(1)
+_row_sums(0, 1, np.array([0, 2]), np.ones(2), sums)
 print(stepper.compiled, lanes.states[:, 0], sums)
 """
 
@@ -98,7 +101,8 @@ def run_with_cache(folder, **settings):
 
 def test_a_damaged_unwritable_or_shared_cache_changes_nothing(tmp_path):
     expected = run_with_cache(tmp_path)
-    first, second = files = sorted(tmp_path.rglob("*.code"))
+    files = sorted(tmp_path.rglob("*.code"))
+    first, second = files
     assert expected.startswith("True")
 
     whole = first.read_bytes()

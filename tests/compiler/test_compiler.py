@@ -12,17 +12,21 @@ from distrcpi.usercode.identity import fingerprint
 
 class Elementary:
     def __init__(self, x):
-        self.x, self.out = x, np.zeros((3, len(x)))
+        self.x = x
+        self.out = np.zeros((3, len(x)))
 
     def run(self, n):
         for i in range(n):
-            self.out[0, i], self.out[1, i], self.out[2, i] = math.sin(self.x[i]), math.cos(self.x[i]), _log(self.x[i])
+            self.out[0, i] = math.sin(self.x[i])
+            self.out[1, i] = math.cos(self.x[i])
+            self.out[2, i] = _log(self.x[i])
         return n
 
 
 def test_the_vectorisable_functions_match_the_c_library():
     x = np.concatenate([10 ** np.random.default_rng(0).uniform(-16, 8, 20_000), 1 + np.linspace(-1e-9, 1e-9, 101)])
-    bind(job := Elementary(x)).run(len(x))
+    job = Elementary(x)
+    bind(job).run(len(x))
     np.testing.assert_allclose(job.out[:2], [np.sin(x), np.cos(x)], rtol=0, atol=1e-14)
     np.testing.assert_allclose(job.out[2], np.log(x), rtol=1e-15)
 
@@ -55,7 +59,8 @@ class Indirect(OneStep):
 
 class Flags(OneStep):
     def __init__(self, on):
-        self.on, self.open = on, (False, True)
+        self.on = on
+        self.open = (False, True)
 
     def step(self, state, action, rng):
         either = self.on

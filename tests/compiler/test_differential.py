@@ -9,6 +9,7 @@ numba never frees compiled code, so the long form runs in batches:
 
 import math
 import os
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -22,9 +23,18 @@ from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.functions import BaselinePolicy
 from tests.compiler.random_models import STEPS, random_model
 
-FIRST, COUNT = int(os.environ.get("FIRST_MODEL", 0)), int(os.environ.get("RANDOM_MODELS", 24))
+FIRST = int(os.environ.get("FIRST_MODEL", 0))
+COUNT = int(os.environ.get("RANDOM_MODELS", 24))
 ERROR = "an error"
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+class Step(NamedTuple):
+    state: np.ndarray
+    action: int
+    key: int
+    expected: np.ndarray | str
+    """The next state, the reward and whether it is the last, as Python gives them; or ERROR."""
 
 
 def outcome(call, *arguments, errors=Exception):
@@ -49,15 +59,16 @@ def python_step(simulator, state, action, key):
     return [*after, float(reward), bool(done)]
 
 
-def python_walks(simulator, model):
+def python_steps(simulator, model):
     """Steps of whole episodes. After an error, the episode goes on from the state before."""
     rng = np.random.default_rng(0)
     for state in model.dynamics.start_states(0, 0, 6):
         for t in range(STEPS):
             state[0] = t
-            action, key = int(rng.integers(3)), int(rng.integers(2**63))
+            action = int(rng.integers(3))
+            key = int(rng.integers(2**63))
             after = outcome(python_step, simulator, state, action, key)
-            yield state.copy(), action, key, after
+            yield Step(state.copy(), action, key, after)
             if after is not ERROR and np.abs(after[:-2]).max() < 1e12:
                 state = after[:-2].astype(model.spaces.dtype)
 
@@ -67,7 +78,9 @@ def other_function(simulator, model):
 
     def finite_features(state):
         features = simulator.features(state)
-        return features if all(map(math.isfinite, features)) and features.dtype.kind != "c" else 1 / 0
+        if not all(map(math.isfinite, features)) or features.dtype.kind == "c":
+            raise ValueError
+        return features
 
     if model.spaces.has_features:
         return (lambda state: model.features(state[None])[0]), finite_features
@@ -87,21 +100,27 @@ def test_compiled_code_gives_pythons_answer_or_an_error_where_it_does(seed, reco
         simulator.features = None
         model = Model.of(simulator)
     lanes = model.spaces.lanes(WIDTH)
-    stepper, walks = model.dynamics.stepper(lanes), list(python_walks(simulator, model))
+    stepper = model.dynamics.stepper(lanes)
+    all_steps = list(python_steps(simulator, model))
     record_property("obstacle", stepper.obstacle)
 
     def library_steps(steps):
-        states, lanes.action[: len(steps)], lanes.key[: len(steps)], _ = zip(*steps, strict=True)
-        lanes.states[:, : len(steps)] = np.array(states).T
-        stepper.run(len(steps))
-        return np.vstack([lanes.states, lanes.reward, lanes.done]).T[: len(steps)]
+        n = len(steps)
+        lanes.states[:, :n] = np.array([step.state for step in steps]).T
+        lanes.action[:n] = [step.action for step in steps]
+        lanes.key[:n] = [step.key for step in steps]
+        stepper.run(n)
+        return np.vstack([lanes.states, lanes.reward, lanes.done]).T[:n]
 
-    for step in walks:
+    for step in all_steps:
         found = outcome(lambda step: library_steps([step])[0], step, errors=distrcpi.SimulatorError)
-        assert_same(found, step[3], f"{step[:3]} in\n{source}")
-    if sound := [step for step in walks if step[3] is not ERROR]:  # all at once, which takes the vectorised path
-        assert_same(library_steps(sound), np.array([step[3] for step in sound]), source)
-    if pair := other_function(simulator, model):
-        for state, *_ in walks[::5]:
-            found = outcome(pair[0], state, errors=distrcpi.SimulatorError)
-            assert_same(found, outcome(pair[1], state.copy()), f"{state} in\n{source}")
+        assert_same(found, step.expected, f"{step.state, step.action, step.key} in\n{source}")
+    sound = [step for step in all_steps if step.expected is not ERROR]
+    if sound:  # all at once, which takes the vectorised path
+        assert_same(library_steps(sound), np.array([step.expected for step in sound]), source)
+    other = other_function(simulator, model)
+    if other:
+        through_library, directly = other
+        for step in all_steps[::5]:
+            found = outcome(through_library, step.state, errors=distrcpi.SimulatorError)
+            assert_same(found, outcome(directly, step.state.copy()), f"{step.state} in\n{source}")

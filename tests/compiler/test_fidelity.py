@@ -12,15 +12,19 @@ import numpy as np
 import pytest
 
 import distrcpi
-from distrcpi.compiler.fidelity import passes
+from distrcpi.compiler.fidelity import statements
 from distrcpi.models.model import Model
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.greedy import GreedyPolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-PRICES, BYTES, TABLE = [1.0, 2.0], np.array([3, 5], np.uint8), np.array([1.0, 2.0])
-SHORTS, MIXED = np.array([3], np.int8), (2, 0.5)
-ANGLES, LARGE = np.radians([0, 90, 30, 60]), 2**63
+PRICES = [1.0, 2.0]
+BYTES = np.array([3, 5], np.uint8)
+FLOATS = np.array([1.0, 2.0])
+SHORTS = np.array([3], np.int8)
+MIXED = (2, 0.5)
+ANGLES = np.radians([0, 90, 30, 60])
+LARGE = 2**63
 SINGLES = np.array([3], np.float32)
 STATE = (1, 3, 7, 0)
 
@@ -167,8 +171,8 @@ def write_to_field(s, numbers):
 
 
 def write_to_global(s, numbers):
-    TABLE[0] += 1
-    return TABLE[0]
+    FLOATS[0] += 1
+    return FLOATS[0]
 
 
 @pytest.mark.parametrize("construct", [write_to_field, write_to_global, lambda s, numbers: np.random.randint(2)])
@@ -210,7 +214,8 @@ class LateFeatures(Counter):
 
 
 def test_every_function_of_the_users_gives_pythons_answer():
-    late, always_0 = np.array([[1600]]), GreedyPolicy.constant(0, 1)
+    late = np.array([[1600]])
+    always_0 = GreedyPolicy.constant(0, 1)
     assert CallablePolicy(Model.of(LateMask()), always_0)(late[0]) == 1
     assert Model.of(LateFeatures()).features(late) == 1
     for simulator, policy in ((LateBaseline(), "baseline"), (LateMask(), "random")):
@@ -225,7 +230,7 @@ class Halves(Counter):
         return 0.0, False
 
 
-class Unlowered(Counter):
+class GlobalRandomness(Counter):
     def step(self, state, action, rng):
         state[0] = np.random.randint(5)
         return state[0], False
@@ -243,7 +248,7 @@ ENTRY_POINTS = {
 
 @pytest.mark.parametrize("name", ENTRY_POINTS)
 def test_no_entry_point_swallows_a_fault(name):
-    for model, cause in ((Halves(), "does not fit an integer state"), (Unlowered(), "all randomness from rng")):
+    for model, cause in ((Halves(), "does not fit an integer state"), (GlobalRandomness(), "all randomness from rng")):
         with pytest.raises(distrcpi.SimulatorError, match=cause):
             ENTRY_POINTS[name](model)
 
@@ -263,7 +268,7 @@ def test_a_state_that_rarely_becomes_nan_is_refused():
 
 def test_a_difference_that_no_guard_knows_is_found_in_the_last_steps(monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(passes, "_vet_statement", lambda editor, statement: None)
+    monkeypatch.setattr(statements, "_review_statement", lambda editor, statement: None)
 
     class Unguarded(Counter):
         def step(self, state, action, rng):

@@ -25,7 +25,7 @@ def compiled(monkeypatch, tmp_path):
 
     def of(name):
         (code,) = [code for key, code in routine._code.items() if key.startswith(f"{name}_")]
-        (text,) = code.owner.inspect_llvm().values()
+        (text,) = code.jitted.inspect_llvm().values()
         return text
 
     return of
@@ -52,6 +52,7 @@ KERNELS = {
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_policy_kernel_is_vectorised(kernel, compiled):
     classifier, loops = KERNELS[kernel]
-    features, model = np.random.default_rng(0).normal(size=(60, 2)), Model.of(MountainCar())
+    features = np.random.default_rng(0).normal(size=(60, 2))
+    model = Model.of(MountainCar())
     as_policy(classifier.fit(features, np.arange(60) % 3), model).bind(model, model.spaces.lanes(WIDTH))
     assert [loop for loop in loops if not re.search(loop, compiled(kernel))] == []

@@ -1,114 +1,121 @@
 """Tests that run in compiled code, and raise on values for which it might not do as Python does."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
 from distrcpi.compiler.inlining import inlined
+from distrcpi.compiler.intrinsics import Definition, Values
 from distrcpi.compiler.scalars import fma
 
 EXACT = 2.0**53
 """Floats hold every whole number up to this."""
+FRACTIONS_TOO = False
+"""As the argument `whole` of `within`."""
 _DEEPEST = 900  # calls; Python's own limit is 1,000
 _LARGEST = 9e18  # just under 2^63
 
 
-class Doubt(Exception):
+class GuardFailed(Exception):
     """Never seen by a user: the call is run again in Python."""
 
 
 @inlined
 def holds(condition: bool) -> None:
     if not condition:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def sum_fits(a: int, b: int) -> None:
+    """A sum that wrapped has the opposite sign to both a and b."""
     if ((a ^ (a + b)) & (b ^ (a + b))) < 0:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def difference_fits(a: int, b: int) -> None:
+    """A difference that wrapped has, like b, the opposite sign to a."""
     if ((a ^ b) & (a ^ (a - b))) < 0:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def product_fits(a: int, b: int) -> None:
     if abs(float(a) * float(b)) > _LARGEST:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def power_fits(base: int, exponent: int) -> None:
     if not 0 <= exponent < 2**16 or abs(float(base) ** exponent) > _LARGEST:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def left_shift_fits(a: int, places: int) -> None:
     if not 0 <= places < 64 or (a << places) >> places != a:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def right_shift_fits(a: int, places: int) -> None:
     if not 0 <= places < 64:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def nonzero(x: float) -> None:
     if x == 0:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
-def not_negative(x: Any) -> None:
+def not_negative(x: float | np.ndarray) -> None:
     if np.any(x < 0):
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def no_negative_whole_power(base: float, exponent: float) -> None:
     if exponent < 0 and base % 1 == 0 and exponent % 1 == 0:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def finite(x: float) -> None:
     if not abs(x) < np.inf:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def exact(x: float) -> None:
     if not abs(x) < EXACT:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def moderate_angle(x: float) -> None:
     if not abs(x) < 1e8:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
 def clear_of_a_half(sine: float) -> None:
     """Besides 0 and 1, it is the only round number that the sine of a fraction of π can be."""
     if abs(abs(sine) - 0.5) < 1e-14:
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
-def no_nan(x: Any) -> None:
+def no_nan(x: float | np.ndarray) -> None:
     if np.any(np.isnan(x)):
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
@@ -117,7 +124,7 @@ def clear_of_a_tie(x: float, digits: int, may_be_pythons: bool) -> None:
     scaled = abs(x) * 10.0**digits
     is_false_tie = scaled % 1.0 == 0.5 and fma(abs(x), 10.0**digits, -scaled) != 0
     if not (0 <= digits <= 15 and scaled < 1e12) or (is_false_tie and may_be_pythons):
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
@@ -125,17 +132,17 @@ def distinct(values: np.ndarray) -> None:
     """NumPy's order among equal values depends on the CPU."""
     ordered = np.sort(values)
     if not (ordered[:-1] < ordered[1:]).all():
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
-def within(x: Any, low: float, high: float, whole: bool) -> None:
+def within(x: float, low: float, high: float, whole: bool) -> None:
     if not low <= x <= high or (whole and x != np.floor(x)):
-        raise Doubt
+        raise GuardFailed
 
 
 @inlined
-def all_within(values: Any, low: float, high: float, whole: bool) -> None:
+def all_within(values: Iterable[float], low: float, high: float, whole: bool) -> None:
     for x in values:
         within(x, low, high, whole)
 
@@ -150,14 +157,14 @@ def entries_within(array: np.ndarray, low: float, high: float, whole: bool) -> N
 def valid_indices(array: np.ndarray, indices: np.ndarray, axis: int) -> None:
     for index in indices.flat:
         if not -array.shape[axis] <= index < array.shape[axis]:
-            raise Doubt
+            raise GuardFailed
 
 
 @inlined
 def valid_mask(array: np.ndarray, mask: np.ndarray, axis: int) -> None:
     for k in range(mask.ndim):
         if mask.shape[k] != array.shape[axis + k]:
-            raise Doubt
+            raise GuardFailed
 
 
 @inlined
@@ -165,7 +172,7 @@ def broadcasts_to(target: np.ndarray, source: np.ndarray) -> None:
     for axis in range(source.ndim):
         length = source.shape[axis]
         if length != 1 and length != target.shape[target.ndim - source.ndim + axis]:
-            raise Doubt
+            raise GuardFailed
 
 
 @inlined
@@ -181,15 +188,18 @@ def unshared(target: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 @intrinsic
-def _add_to_depth(typing: Any, change: Any) -> Any:
+def _add_to_depth(typing: Context, change: types.Type) -> Definition:
     """The count of recursive calls under way. Threads share it, which at worst sends a call to Python."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        (levels,) = args
         depth = builder.module.globals.get("distrcpi_depth")
         if depth is None:
-            depth = ir.GlobalVariable(builder.module, args[0].type, "distrcpi_depth")
-            depth.linkage, depth.initializer = "linkonce_odr", args[0].type(0)
-        return builder.add(builder.atomic_rmw("add", depth, args[0], "monotonic"), args[0])
+            depth = ir.GlobalVariable(builder.module, levels.type, "distrcpi_depth")
+            depth.linkage = "linkonce_odr"
+            depth.initializer = levels.type(0)
+        earlier_depth = builder.atomic_rmw("add", depth, levels, "monotonic")
+        return builder.add(earlier_depth, levels)
 
     return types.int64(types.int64), build
 
@@ -200,4 +210,4 @@ def descend(levels: int) -> None:
     depth = _add_to_depth(levels)
     if depth > _DEEPEST:
         _add_to_depth(-depth)
-        raise Doubt
+        raise GuardFailed
