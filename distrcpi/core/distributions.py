@@ -1,6 +1,7 @@
 """The parameters of distributions, checked as NumPy checks them. Random draws and exact enumeration share these."""
 
 import math
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,11 @@ def as_integer(x: float) -> int:
 def integer_range(low: int, high: int | None) -> tuple[int, int]:
     """The first value and the number of values of `integers(low, high)`."""
     if high is None:
-        first, end = 0, as_integer(low)
+        first = 0
+        end = as_integer(low)
     else:
-        first, end = as_integer(low), as_integer(high)
+        first = as_integer(low)
+        end = as_integer(high)
     if end <= first or end - first < 1:  # the second holds where compiled code overflows
         raise ValueError("integers: the range is empty")
     return first, end - first
@@ -46,7 +49,9 @@ def by_position(sequence: Any) -> Any:
     """A pandas Series, for one, would be indexed by its labels."""
     if isinstance(sequence, int | np.integer):
         return int(sequence)
-    return sequence if isinstance(sequence, list | tuple | range) else np.asarray(sequence)
+    if isinstance(sequence, list | tuple | range):
+        return sequence
+    return np.asarray(sequence)
 
 
 def as_probability(p: float, least: float) -> float:
@@ -62,8 +67,8 @@ def as_weight(p: float) -> float:
     return float(p)
 
 
-def check_distribution(a: Any, p: Any, total: float) -> None:
-    if len(p) != count_options(a) or not abs(total - 1.0) < 1e-6:
+def check_distribution(options: Any, p: Sized, total: float) -> None:
+    if len(p) != count_options(options) or not abs(total - 1.0) < 1e-6:
         raise ValueError("choice: p must have one probability for each option, and sum to 1")
 
 
@@ -84,19 +89,20 @@ def binomial_start(n: int, q: float) -> tuple[int, float]:
     if n * q < 100.0:
         return 0, math.exp(n * math.log1p(-q))
     k = int(n * q - _TAIL * math.sqrt(n * q * (1.0 - q)))
-    ways = math.lgamma(n + 1.0) - math.lgamma(k + 1.0) - math.lgamma(n - k + 1.0)
-    return k, math.exp(ways + k * math.log(q) + (n - k) * math.log1p(-q))
+    log_ways = math.lgamma(n + 1.0) - math.lgamma(k + 1.0) - math.lgamma(n - k + 1.0)
+    return k, math.exp(log_ways + k * math.log(q) + (n - k) * math.log1p(-q))
 
 
-def count_options(a: Any) -> int:
-    if isinstance(a, (int, np.int32, np.int64)):
-        return int(a)
+def count_options(options: Any) -> int:
+    """The options of `choice` are a sequence, or a number n that stands for 0..n-1."""
+    if isinstance(options, (int, np.int32, np.int64)):
+        return int(options)
     else:
-        return len(a)
+        return len(options)
 
 
-def option(a: Any, index: int) -> Any:
-    if isinstance(a, (int, np.int32, np.int64)):
+def option(options: Any, index: int) -> Any:
+    if isinstance(options, (int, np.int32, np.int64)):
         return index
     else:
-        return a[index]
+        return options[index]

@@ -30,20 +30,27 @@ LAWS = [
 
 class Draws:
     def __init__(self, n):
-        self.keys, self.out = derive(7, np.arange(n)), np.zeros((n, len(LAWS)))
+        self.keys = derive(7, np.arange(n))
+        self.out = np.zeros((n, len(LAWS)))
 
     def run(self, n):
         for i in range(n):
-            rng, row = rng_of(self.keys[i]), self.out[i]
-            row[0], row[1], row[2], row[3] = (
-                rng.random(),
-                rng.uniform(-1, 2),
-                rng.normal(2, scale=3),
-                rng.exponential(2),
-            )
-            row[4], row[5], row[6], row[7] = rng.integers(5), rng.integers(-2, 3), rng.poisson(4.5), rng.poisson(5000)
-            row[8], row[9], row[10] = rng.geometric(0.3), rng.binomial(12, 0.8), rng.binomial(4000, 0.4)
-            row[11], row[12], row[13] = rng.choice(4, p=WEIGHTS), rng.beta(0.6, 2.5), rng.poisson(11)
+            rng = rng_of(self.keys[i])
+            row = self.out[i]
+            row[0] = rng.random()
+            row[1] = rng.uniform(-1, 2)
+            row[2] = rng.normal(2, scale=3)
+            row[3] = rng.exponential(2)
+            row[4] = rng.integers(5)
+            row[5] = rng.integers(-2, 3)
+            row[6] = rng.poisson(4.5)
+            row[7] = rng.poisson(5000)
+            row[8] = rng.geometric(0.3)
+            row[9] = rng.binomial(12, 0.8)
+            row[10] = rng.binomial(4000, 0.4)
+            row[11] = rng.choice(4, p=WEIGHTS)
+            row[12] = rng.beta(0.6, 2.5)
+            row[13] = rng.poisson(11)
         return n
 
 
