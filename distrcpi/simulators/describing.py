@@ -9,7 +9,10 @@ import numpy as np
 from distrcpi.simulators.description import Description
 from distrcpi.simulators.loading import SIMULATORS, is_table
 from distrcpi.simulators.table import TableSimulator
+from distrcpi.tabular.names import Names
 from distrcpi.usercode.identity import data_digest
+
+_BUILT_IN_NAMES = {path: name for name, path in SIMULATORS.items()}
 
 
 def describe(simulator: Any) -> Description:
@@ -20,13 +23,23 @@ def describe(simulator: Any) -> Description:
     if is_table(simulator):  # whose arrays are its content, and not parameters
         objective = {"discount": simulator.discount, "average_reward": simulator.average_reward}
         return Description(simulator.title or "TabularMDP", objective, [], built_in=False)
+    return _describe_instance(simulator)
+
+
+def _describe_instance(simulator: object) -> Description:
+    """Its parameters are the fields of its dataclass."""
     kind = type(simulator)
-    fields = [f for f in dataclasses.fields(kind) if f.init] if dataclasses.is_dataclass(kind) else []
-    parameters = {field.name: getattr(simulator, field.name) for field in fields}
-    literals = [field for field in fields if _is_literal(parameters[field.name], field.default)]
-    changed = [field.name for field in literals if repr(field.default) != repr(parameters[field.name])]
-    built_in_name = {path: name for name, path in SIMULATORS.items()}.get(f"{kind.__module__}:{kind.__name__}")
+    defaults = _defaults_of(kind)
+    parameters = {name: getattr(simulator, name) for name in defaults}
+    changed = [name for name in defaults if _is_changed_literal(parameters[name], defaults[name])]
+    built_in_name = _BUILT_IN_NAMES.get(f"{kind.__module__}:{kind.__name__}")
     return Description(built_in_name or kind.__name__, parameters, changed, built_in=bool(built_in_name))
+
+
+def _defaults_of(kind: type) -> dict[str, object]:
+    if not dataclasses.is_dataclass(kind):
+        return {}
+    return {field.name: field.default for field in dataclasses.fields(kind) if field.init}
 
 
 def unstored_parameters(simulator: object) -> dict[str, str]:
@@ -40,9 +53,16 @@ def numbering(simulator: object) -> str | None:
     """For a table, a digest of the order of its states and actions, which a policy knows only by number."""
     if not isinstance(simulator, TableSimulator):
         return None
-    both = simulator.mdp.states, simulator.mdp.actions
-    names = [names.tolist() if isinstance(names, np.ndarray) else list(names) for names in both]
+    names = [_as_list(simulator.mdp.states), _as_list(simulator.mdp.actions)]
     return hashlib.sha256(repr(names).encode()).hexdigest()[:24]
+
+
+def _as_list(names: Names) -> list:
+    return names.tolist() if isinstance(names, np.ndarray) else list(names)
+
+
+def _is_changed_literal(value: object, default: object) -> bool:
+    return _is_literal(value, default) and repr(default) != repr(value)
 
 
 def _is_literal(value: object, default: object = None) -> bool:

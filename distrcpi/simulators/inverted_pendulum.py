@@ -14,8 +14,12 @@ from distrcpi.core.simulator import Simulator
 if TYPE_CHECKING:
     from distrcpi.core.rng import Rng
 
-GRAVITY, MASS, LENGTH, ALPHA = 9.8, 2.0, 0.5, 0.1
-FORCE, HALF_STEP = 50.0, 0.05
+GRAVITY = 9.8
+MASS = 2.0  # of the pendulum
+LENGTH = 0.5
+ALPHA = 0.1  # 1 / the mass of pendulum and cart
+FORCE = 50.0
+HALF_STEP = 0.05  # seconds
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,12 @@ class InvertedPendulum(Simulator):
 
     def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
         noise = rng.uniform(-self.noise, self.noise)
-        middle = np.floor(3.0 * rng.random()) - 1.0 if self.actions > 3 else 0.0
-        force = noise + FORCE * (-1.0 if action == 0 else 1.0 if action == self.actions - 1 else middle)
+        direction = np.floor(3.0 * rng.random()) - 1.0 if self.actions > 3 else 0.0  # of a middle action
+        if action == 0:
+            direction = -1.0
+        elif action == self.actions - 1:
+            direction = 1.0
+        force = noise + FORCE * direction
         angle, speed = _runge_kutta(state[0], state[1], force)
         state[0], state[1] = _runge_kutta(angle, speed, force)
         fallen = abs(state[0]) > math.pi / 2
@@ -58,7 +66,8 @@ class InvertedPendulum(Simulator):
 
 
 def acceleration(angle: float, speed: float, force: float) -> float:
-    sin, cos = math.sin(angle), math.cos(angle)
+    sin = math.sin(angle)
+    cos = math.cos(angle)
     torque = GRAVITY * sin - ALPHA * cos * (MASS * LENGTH * speed * speed * sin + force)
     return torque / (4 * LENGTH / 3 - ALPHA * MASS * LENGTH * cos * cos)
 
@@ -71,4 +80,6 @@ def _runge_kutta(angle: float, speed: float, force: float) -> tuple[float, float
     a2 = acceleration(midway, speed + h / 2 * a1, force)
     a3 = acceleration(midway, speed + h / 2 * a2, force)
     a4 = acceleration(angle + h * speed + h * h / 2 * a3, speed + h * a3, force)
-    return angle + h * speed + h * h / 6 * (a1 + a2 + a3), speed + h / 6 * (a1 + 2 * a2 + 2 * a3 + a4)
+    next_angle = angle + h * speed + h * h / 6 * (a1 + a2 + a3)
+    next_speed = speed + h / 6 * (a1 + 2 * a2 + 2 * a3 + a4)
+    return next_angle, next_speed

@@ -1,11 +1,14 @@
 """Whatever may be passed as a simulator, as a model."""
 
+from __future__ import annotations
+
 import importlib
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from distrcpi.core.errors import InputError
@@ -30,23 +33,37 @@ SIMULATORS = {
     "corridor": "distrcpi.tabular.examples:corridor",
 }
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
+_GYM_PREFIX = "gym:"
 
 
 def load_simulator(spec: ModelLike, parameters: Mapping[str, Any] | None = None) -> Any:
     """A simulator, table or Gymnasium environment from a name, a file, `module:Class`, a class or an instance."""
+    parameters = parameters or {}
     if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(TABLE_SUFFIXES):
-        return construct(partial(load("distrcpi.tabular.mdp:TabularMDP").from_file, spec), parameters or {})  # type: ignore[attr-defined]
-    if isinstance(spec, str) and spec.lower().startswith("gym:"):
-        return _gym().make(spec[4:], parameters or {})
+        return _read_table(spec, parameters)
+    if isinstance(spec, str) and spec.lower().startswith(_GYM_PREFIX):
+        return _gym().make(_gym_id(spec), parameters)
     return resolve("simulator", spec, SIMULATORS, parameters)
+
+
+def _read_table(path: str | os.PathLike[str], parameters: Mapping[str, Any]) -> TabularMDP:
+    from distrcpi.tabular.mdp import TabularMDP  # which imports scipy.sparse
+
+    return construct(partial(TabularMDP.from_file, path), parameters)
 
 
 def resolve_class(spec: Any) -> Any:
     """The class that `file.py:Class` names, so that its file runs once for many parameter values; else `spec`."""
-    return load(spec) if isinstance(spec, str) and re.search(r"\.py:\w+$", spec) else spec
+    if isinstance(spec, str) and re.search(r"\.py:\w+$", spec):
+        return load(spec)
+    return spec
 
 
-def _gym() -> Any:
+def _gym_id(name: str) -> str:
+    return name[len(_GYM_PREFIX) :]
+
+
+def _gym() -> ModuleType:
     try:
         return importlib.import_module("distrcpi.simulators.gym")
     except ModuleNotFoundError as error:
@@ -55,18 +72,20 @@ def _gym() -> Any:
 
 def is_built_in(name: str) -> bool:
     """Whether a name in a stored run may be built, which must run nobody's code but ours and Gymnasium's."""
-    return name in SIMULATORS or (name.startswith("gym:") and _gym().is_shipped(name[4:]))
+    if name.startswith(_GYM_PREFIX):
+        return _gym().is_shipped(_gym_id(name))
+    return name in SIMULATORS
 
 
-def _is_env(source: Any) -> bool:
+def _is_env(source: object) -> bool:
     return hasattr(source, "unwrapped") and hasattr(source, "action_space")
 
 
-def is_table(source: Any) -> bool:
+def is_table(source: object) -> bool:
     return hasattr(type(source), "from_transitions")  # not isinstance, which would import scipy.sparse
 
 
-def table_of(source: Any) -> "TabularMDP | None":
+def table_of(source: Any) -> TabularMDP | None:
     """The `TabularMDP` that a loaded source is or has, or None."""
     if _is_env(source):
         return _gym().table_of(source)
@@ -86,4 +105,6 @@ def as_model(spec: ModelLike, discount: float | None = None) -> Model:
         model = Model.of(source)
     else:
         raise InputError(f"{spec!r} is not a simulator: it needs the methods reset and step.")
-    return model if discount is None else replace(model, objective=model.objective.with_discount(discount))
+    if discount is None:
+        return model
+    return replace(model, objective=model.objective.with_discount(discount))

@@ -57,15 +57,21 @@ class LostSales(Simulator):
 
     def _quantile(self, periods: int) -> int:
         """The newsvendor quantile of the demand of several periods."""
-        k, below, mean = -1, 0.0, self.mean
-        while below < min(self.penalty / (self.penalty + self.holding), 1 - 1e-7):
+        critical_ratio = min(self.penalty / (self.penalty + self.holding), 1 - 1e-7)
+        k = -1
+        cumulative = 0.0
+        while cumulative < critical_ratio:
             k += 1
-            if self.poisson_demand:
-                below += math.exp(k * math.log(periods * mean) - periods * mean - math.lgamma(k + 1))
-            else:
-                ways = math.lgamma(k + periods) - math.lgamma(k + 1) - math.lgamma(periods)
-                below += math.exp(ways + k * math.log(mean) - (k + periods) * math.log1p(mean))
+            cumulative += math.exp(self._log_probability(k, periods))
         return k
+
+    def _log_probability(self, k: int, periods: int) -> float:
+        """That the demand of several periods is k: Poisson, or else negative binomial."""
+        mean = self.mean
+        if self.poisson_demand:
+            return k * math.log(periods * mean) - periods * mean - math.lgamma(k + 1)
+        log_ways = math.lgamma(k + periods) - math.lgamma(k + 1) - math.lgamma(periods)
+        return log_ways + k * math.log(mean) - (k + periods) * math.log1p(mean)
 
     def reset(self, rng: Rng) -> np.ndarray:
         return np.zeros(self.lead_time, np.int64)

@@ -40,9 +40,11 @@ class MountainCar(Simulator):
     sample_state = reset
 
     def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
-        thrust = (1.0 if action == self.actions - 1 else 0.0) - (1.0 if action == 0 else 0.0)
-        push = 0.001 * (thrust + rng.uniform(-self.noise, self.noise))
-        velocity = min(max(state[1] + push - 0.0025 * math.cos(3 * state[0]), -0.07), 0.07)
+        forward = 1.0 if action == self.actions - 1 else 0.0
+        reverse = 1.0 if action == 0 else 0.0
+        push = 0.001 * (forward - reverse + rng.uniform(-self.noise, self.noise))
+        gravity = 0.0025 * math.cos(3 * state[0])
+        velocity = min(max(state[1] + push - gravity, -0.07), 0.07)
         position = state[0] + velocity
         state[0] = max(position, -1.2)
         state[1] = velocity if position > -1.2 else 0.0

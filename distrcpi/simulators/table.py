@@ -1,5 +1,7 @@
 """A `TabularMDP` as a simulator. The state is its number, and each step pays its expected reward."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +22,9 @@ if TYPE_CHECKING:  # it would import scipy.sparse
 
 
 class TableSimulator(Simulator):
-    def __init__(self, mdp: "TabularMDP") -> None:
+    """The names of its attributes are part of the identity that a stored run holds."""
+
+    def __init__(self, mdp: TabularMDP) -> None:
         self.mdp = mdp
         self.n_states = mdp.n_states
         self.discount = mdp.discount
@@ -39,37 +43,43 @@ class TableSimulator(Simulator):
         return self.mdp.n_actions
 
     def reset(self, rng: Rng) -> np.ndarray:
-        return np.array([np.searchsorted(self.start_below, rng.random() * self.start_below[-1], "right")])
+        u = rng.random() * self.start_below[-1]
+        return np.array([np.searchsorted(self.start_below, u, "right")])
 
     def sample_state(self, rng: Rng) -> np.ndarray:
         return np.array([self.live[rng.integers(len(self.live))]])
 
     def row(self, state: int, action: int) -> int:
         """The row of a pair, or -1."""
-        low, high = self.first[state], self.first[state + 1]
-        if low + action < high and self.row_action[low + action] == action:
+        low = self.first[state]
+        high = self.first[state + 1]
+        if low + action < high and self.row_action[low + action] == action:  # as when every action is allowed
             return low + action
         for row in range(low, high):
             if self.row_action[row] == action:
                 return row
         return -1
 
+    def is_terminal(self, state: int) -> bool:
+        return self.first[state] == self.first[state + 1]
+
     def allowed(self, state: np.ndarray, action: int) -> bool:
-        return self.first[state[0]] == self.first[state[0] + 1] or self.row(state[0], action) >= 0
+        return self.is_terminal(state[0]) or self.row(state[0], action) >= 0
 
     def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
-        row, u = self.row(state[0], action), rng.random()
+        row = self.row(state[0], action)
+        u = rng.random()
         if row < 0:  # started in a terminal state
             return 0.0, True
         for entry in range(self.row_start[row], self.row_start[row + 1]):
             u -= self.chance[entry]
             if u < 1e-14 and self.chance[entry] > 0:
                 state[0] = self.successor[entry]
-                return self.rewards[row], self.first[state[0]] == self.first[state[0] + 1]
-        return self.rewards[row], True
+                return self.rewards[row], self.is_terminal(state[0])
+        return self.rewards[row], True  # what the row lacks of 1
 
 
-def model_of_table(mdp: "TabularMDP") -> Model:
+def model_of_table(mdp: TabularMDP) -> Model:
     model = Model.of(TableSimulator(mdp))
     return replace(model, codec=TableCodec(model.name, model.spaces, mdp))
 
@@ -77,7 +87,7 @@ def model_of_table(mdp: "TabularMDP") -> Model:
 class TableCodec(Codec):
     """A table's policy takes and gives numbers, except where those could be mistaken for names."""
 
-    def __init__(self, name: str, spaces: Spaces, mdp: "TabularMDP") -> None:
+    def __init__(self, name: str, spaces: Spaces, mdp: TabularMDP) -> None:
         super().__init__(name, spaces)
         self.mdp = mdp
 
@@ -117,9 +127,11 @@ class TableCodec(Codec):
 
     @cached_property
     def _ambiguity(self) -> str | None:
-        if (state := misleading_number(self.mdp.states)) is not None:
+        state = misleading_number(self.mdp.states)
+        if state is not None:
             return f"state number {state} is named {self.mdp.name(state)!r}"
-        if (action := misleading_number(self.mdp.actions)) is not None:
+        action = misleading_number(self.mdp.actions)
+        if action is not None:
             return f"action number {action} is named {self.mdp.actions[action]!r}"
         return None
 

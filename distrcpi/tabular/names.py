@@ -9,14 +9,17 @@ import numpy as np
 
 from distrcpi.core.errors import InputError
 
+Names = Sequence[Any] | np.ndarray
+"""By number. The names of a simulator's states are the rows of an array."""
+
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 
 
 class StateNumbers:
-    def __init__(self, names: Sequence[Any]) -> None:
+    def __init__(self, names: Names) -> None:
         self._numbers = {_key(name): number for number, name in enumerate(names)}
 
-    def of(self, name: Any) -> int:
+    def of(self, name: object) -> int:
         """Names in a CSV file are text, so the number 3 also finds the state "3"."""
         key = _key(name)
         try:
@@ -27,7 +30,7 @@ class StateNumbers:
             raise InputError(f"{name!r} is not a reachable state of this model.") from None
 
 
-def misleading_number(names: Sequence[Any]) -> int | None:
+def misleading_number(names: Names) -> int | None:
     """The first position whose name reads as another number, if there is one."""
     if isinstance(names, range) and names == range(len(names)):
         return None
@@ -41,7 +44,7 @@ def misleading_number(names: Sequence[Any]) -> int | None:
     return None
 
 
-def same_names(first: Sequence[Any], second: Sequence[Any]) -> bool:
+def same_names(first: Names, second: Names) -> bool:
     return first is second or list(map(_key, first)) == list(map(_key, second))
 
 

@@ -1,11 +1,10 @@
-"""Sparse kernels spread over the cores. Rows are independent, so the result does not depend on how many."""
+"""Sparse kernels on several threads. Rows are independent, so the result does not depend on how many."""
 
 import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,12 +21,15 @@ def _threads(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(usable_cpus())
 
 
-def in_parts(function: Callable[..., Any], rows: int, entries: int, *args: Any) -> list[Any]:
-    """The results of `function(low, high, *args)` over ranges that cover the rows."""
-    parts = min(usable_cpus(), entries // _WORTH_A_THREAD + 1)
-    own, *others = pairwise(rows * part // parts for part in range(parts + 1))
-    futures = [_threads(os.getpid()).submit(function, *part, *args) for part in others]
-    return [function(*own, *args), *(future.result() for future in futures)]
+def in_parts(function: Callable[..., None], n_rows: int, n_entries: int, *args: object) -> None:
+    """Call `function(low, high, *args)` on ranges that cover the rows. This thread takes the first."""
+    n_parts = min(usable_cpus(), n_entries // _WORTH_A_THREAD + 1)
+    boundaries = [n_rows * part // n_parts for part in range(n_parts + 1)]
+    own, *others = pairwise(boundaries)
+    futures = [_threads(os.getpid()).submit(function, low, high, *args) for low, high in others]
+    function(*own, *args)
+    for future in futures:
+        future.result()
 
 
 def product(matrix: sparse.csr_array, x: np.ndarray) -> np.ndarray:
@@ -57,7 +59,9 @@ def row_sums(matrix: sparse.csr_array) -> np.ndarray:
 @kernel
 def _row_sums(low: int, high: int, starts: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
     for row in range(low, high):
-        total = least = 0.0
+        total = 0.0
+        least = 0.0
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            total, least = total + data[entry], min(least, data[entry])
+            total += data[entry]
+            least = min(least, data[entry])
         out[row] = least if least < 0 else total

@@ -26,21 +26,24 @@ class EnvCodec(Codec):
         return np.fromiter(given, object, len(given))
 
     def row(self, state: Any) -> np.ndarray:
-        n_features = self.spaces.n_features
+        """Its last number, the handle, is not used by a policy."""
         row = np.ones(self.spaces.state_size)
         if isinstance(state, Snapshot):
             row[:-1] = state.row
-            return row
+        else:
+            self._put_observation(state, row)
+        return row
+
+    def _put_observation(self, observation: Any, row: np.ndarray) -> None:
+        n_features = self.spaces.n_features
         try:
-            features = self.simulator.observations.features(state)
+            features = self.simulator.observations.features(observation)
             row[:n_features] = features
             if len(features) != n_features or not np.isfinite(row.sum()):
                 raise ValueError(f"it must have {n_features} finite numbers")
         except (ValueError, TypeError, IndexError, KeyError) as error:
-            raise InputError(f"{state!r} is not an observation of {self.name}: {error}") from None
-        if self.simulator.mask_from == "observation":
-            row[n_features:-1] = self.mask(state["action_mask"])
-        return row
+            raise InputError(f"{observation!r} is not an observation of {self.name}: {error}") from None
+        row[n_features:-1] = self.simulator.mask_source.shown_by(observation)
 
     def rows(self, states: Any) -> np.ndarray:
         return np.array([self.row(state) for state in states]).reshape(-1, self.spaces.state_size)
@@ -54,7 +57,12 @@ class EnvCodec(Codec):
     def on_rows(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         actions = self.simulator.actions
         observations = self.simulator.observations
-        return lambda row: actions.number(function(observations.observation(row[: observations.size])))
+
+        def action_number(row: np.ndarray) -> int:
+            observation = observations.observation(row[: observations.size])
+            return actions.number(function(observation))
+
+        return action_number
 
 
 class ToyTextCodec(Codec):

@@ -8,133 +8,98 @@ These bytes stay in memory and between our own processes; they are never written
 
 import io
 import pickle
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import pairwise
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import gymnasium
-import numpy as np
-from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
 from distrcpi.core.errors import SimulatorError
+from distrcpi.simulators.gym.generators import GENERATOR_KINDS, KeyedGenerators
+from distrcpi.simulators.gym.layers import layers_of
+from distrcpi.usercode.identity import fingerprint
 
-_INERT = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics)
 _CONSTANT = (gymnasium.Space, EnvSpec, FunctionType, ModuleType, type)
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-HOOKS = "Give the environment the methods snapshot(), which returns its state, and restore(snapshot)."
-
-
-def layers_of(env: Any, skipping: tuple[type, ...] = _INERT) -> list[Any]:
-    """The wrappers that matter, from the outside in, and then the environment itself."""
-    inner = layers_of(env.env, skipping) if isinstance(env, gymnasium.Wrapper) else []
-    return inner if type(env) in skipping else [env, *inner]
-
-
-def time_limit(env: Any) -> int | None:
-    limits = [layer._max_episode_steps for layer in layers_of(env, ()) if isinstance(layer, wrappers.TimeLimit)]
-    return min(limits, default=None)
-
-
-class KeyedGenerators:
-    """The generators that copies draw from. `reseed(key)` comes before every reset and step."""
-
-    def __init__(self) -> None:
-        self._bits = np.random.PCG64(0)
-        self._state = self._bits.state
-        self.members = (np.random.Generator(self._bits), np.random.RandomState(0), random.Random(0))
-        self.legacy = self.shared = False
-        """Whether the environment has an old-style generator of its own, or uses the global ones."""
-
-    def reseed(self, key: int) -> None:
-        self._state["state"]["state"] = key * 0x2360ED051FC65DA44385DF649FCCF645 % 2**128
-        self._bits.state = self._state
-        if self.legacy:
-            self.members[1].seed(divmod(key, 2**32))
-            self.members[2].seed(key)
-        if self.shared:
-            np.random.seed(divmod(key, 2**32))
-            random.seed(key)
-
-    @contextmanager
-    def borrowing(self) -> Iterator[None]:
-        """Leave the global generators as they were, and notice if they were used without being seeded."""
-        before: Any = np.random.get_state(), random.getstate()
-        try:
-            yield
-            if not self.shared and (
-                tuple(np.random.get_state())[2:] != before[0][2:] or random.getstate() != before[1]
-            ):
-                raise GlobalDraw("The environment now and then draws from a global generator. Use self.np_random.")
-        finally:
-            np.random.set_state(before[0])
-            random.setstate(before[1])
-
-
-class GlobalDraw(SimulatorError):
-    pass
+ADD_HOOKS = "Give the environment the methods snapshot(), which returns its state, and restore(snapshot)."
 
 
 class Copier:
     """Makes working copies. The user's own environment is only read."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: gymnasium.Env) -> None:
         layers = layers_of(env)
-        self.kinds, self.constants, self.generators = [type(layer) for layer in layers], list[Any](), KeyedGenerators()
-        self._collecting = True
+        self.kinds = [type(layer) for layer in layers]
+        self.generators = KeyedGenerators()
+        self.constants: list[object] = []
+        self._collects_constants = True
         self.initial = self._dump(layers)
-        self._collecting = False
+        self._collects_constants = False
 
-    def save(self, env: Any) -> bytes:
+    def save(self, env: gymnasium.Env) -> bytes:
         return self._dump(layers_of(env))
 
-    def open(self, saved: bytes) -> Any:
-        layers: list[Any] = [object.__new__(kind) for kind in self.kinds]
+    def open(self, saved: bytes) -> gymnasium.Env:
+        layers = [object.__new__(kind) for kind in self.kinds]
         reader = pickle.Unpickler(io.BytesIO(saved))
-        reader.persistent_load = [*layers, *self.generators.members, *self.constants].__getitem__  # type: ignore[method-assign]
+        reader.persistent_load = self._referred_to(layers).__getitem__  # type: ignore[method-assign]
         for layer, attributes in zip(layers, reader.load(), strict=True):
             vars(layer).update(attributes)
         for outer, inner in pairwise(layers):
             outer.env = inner
-        layers[-1]._np_random = self.generators.members[0]
+        layers[-1]._np_random = self.generators.members.modern
         return layers[0]
 
-    def _dump(self, layers: list[Any]) -> bytes:
-        states = [{k: v for k, v in vars(layer).items() if k != "env" or layer is layers[-1]} for layer in layers]
+    def differences(self, env: gymnasium.Env, copy: gymnasium.Env) -> list[str]:
+        """The names of the attributes in which a copy differs, from the inside out."""
+        names = []
+        for layer, copied in zip(layers_of(env)[::-1], layers_of(copy)[::-1], strict=True):
+            for name, value in vars(layer).items():
+                if name != "env" and fingerprint([value]) != fingerprint([vars(copied).get(name)]):
+                    names.append(name)
+        return names
+
+    def _referred_to(self, layers: list[gymnasium.Env]) -> list[object]:
+        """The objects that a saved state holds only as their positions in this list."""
+        return [*layers, *self.generators.members, *self.constants]
+
+    def _dump(self, layers: list[gymnasium.Env]) -> bytes:
+        attributes = [dict(vars(layer)) for layer in layers]
+        for of_wrapper in attributes[:-1]:
+            of_wrapper.pop("env", None)
         try:
-            return self._pickle(states, layers)
+            return self._pickle(attributes, layers)
         except Exception as error:
-            for layer, name, value in (
-                (layer, *item) for layer, state in zip(layers, states, strict=True) for item in state.items()
-            ):
+            name = self._unpicklable_attribute(attributes, layers)
+            if name is None:
+                raise
+            raise SimulatorError(f"{name} cannot be copied ({error}). {ADD_HOOKS}") from error
+
+    def _unpicklable_attribute(self, attributes: list[dict[str, object]], layers: list[gymnasium.Env]) -> str | None:
+        for layer, of_layer in zip(layers, attributes, strict=True):
+            for name, value in of_layer.items():
                 try:
                     self._pickle(value, layers)
                 except Exception:
-                    raise SimulatorError(
-                        f"{type(layer).__name__}.{name} cannot be copied ({error}). {HOOKS}"
-                    ) from error
-            raise
+                    return f"{type(layer).__name__}.{name}"
+        return None
 
-    def _pickle(self, value: Any, layers: list[Any]) -> bytes:
-        known = {id(item): number for number, item in enumerate([*layers, *self.generators.members, *self.constants])}
+    def _pickle(self, value: object, layers: list[gymnasium.Env]) -> bytes:
+        positions = {id(item): position for position, item in enumerate(self._referred_to(layers))}
 
-        def refer(item: Any) -> int | None:
-            if isinstance(item, _GENERATORS):
-                kind = [isinstance(item, kind) for kind in _GENERATORS].index(True)
-                self.generators.legacy |= kind > 0
-                return len(layers) + kind
-            if self._collecting and id(item) not in known and isinstance(item, _CONSTANT):
-                known[id(item)] = len(known)
+        def position_of(item: object) -> int | None:
+            if isinstance(item, GENERATOR_KINDS):
+                return len(layers) + self.generators.replacement_for(item)
+            if self._collects_constants and id(item) not in positions and isinstance(item, _CONSTANT):
+                positions[id(item)] = len(positions)
                 self.constants.append(item)
-            return known.get(id(item))
+            return positions.get(id(item))
 
         buffer = io.BytesIO()
         writer = cloudpickle.Pickler(buffer)
-        writer.persistent_id = refer
+        writer.persistent_id = position_of
         writer.dump(value)
         return buffer.getvalue()
 
@@ -142,31 +107,46 @@ class Copier:
 class HookedCopier:
     """For an environment with `snapshot` and `restore`. There is one of it, restored before every step."""
 
-    def __init__(self, env: Any) -> None:
-        self.env, self.generators = env, KeyedGenerators()
+    def __init__(self, env: gymnasium.Env) -> None:
+        self.env = env
+        self.generators = KeyedGenerators()
         self.initial = b""
 
-    def save(self, copy: "_Turn") -> bytes:
+    def save(self, copy: "_HookedCopy") -> bytes:
         return copy.saved
 
-    def open(self, saved: bytes) -> "_Turn":
-        return _Turn(self, saved)
+    def open(self, saved: bytes) -> "_HookedCopy":
+        return _HookedCopy(self, saved)
+
+    def differences(self, env: "_HookedCopy", copy: "_HookedCopy") -> list[str]:
+        """A snapshot has no attributes to name."""
+        return []
 
 
-class _Turn:
+class _HookedCopy:
+    """Acts as a copy of the environment, but holds only a snapshot of it."""
+
     def __init__(self, copier: HookedCopier, saved: bytes) -> None:
-        self._env, self._generators, self.saved = copier.env, copier.generators, saved
+        self._env = copier.env
+        self._generators = copier.generators
+        self.saved = saved
         self.get_wrapper_attr = self._env.get_wrapper_attr
 
-    def reset(self) -> Any:
+    def reset(self) -> tuple:
         return self._call(self._env.reset)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> tuple:
         self.get_wrapper_attr("restore")(pickle.loads(self.saved))
-        return self._call(layers_of(self._env)[0].step, action)
+        outermost = layers_of(self._env)[0]
+        return self._call(outermost.step, action)
 
-    def _call(self, method: Any, *args: Any) -> Any:
-        self._env.unwrapped._np_random = self._generators.members[0]
+    def _call(self, method: Callable[..., tuple], *args: object) -> tuple:
+        self._env.unwrapped._np_random = self._generators.members.modern
         result = method(*args)
         self.saved = cloudpickle.dumps(self.get_wrapper_attr("snapshot")())
         return result
+
+
+def copier_for(env: gymnasium.Env) -> Copier | HookedCopier:
+    has_hooks = env.has_wrapper_attr("snapshot") and env.has_wrapper_attr("restore")
+    return HookedCopier(env) if has_hooks else Copier(env)

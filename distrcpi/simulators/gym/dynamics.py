@@ -1,6 +1,6 @@
 """How an environment steps in lanes. A row holds the features, the mask if there is one and, last, a handle.
 
-A negative handle counts into the snapshots that rollouts start from. A positive one names a living copy.
+The handle -1 - i stands for snapshot i of those that rollouts start from. A positive one stands for an open copy.
 """
 
 import itertools
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from distrcpi.compiler import Routine
@@ -24,7 +25,9 @@ class Snapshot:
     """An environment in the middle of an episode."""
 
     def __init__(self, saved: bytes, observation: Any, row: np.ndarray) -> None:
-        self.saved, self.observation, self.row = saved, observation, row
+        self.saved = saved
+        self.observation = observation
+        self.row = row
 
     def __repr__(self) -> str:
         return f"Snapshot({self.observation!r})"
@@ -36,12 +39,13 @@ class EnvDynamics(Dynamics):
     def __init__(self, simulator: EnvSimulator, spaces: Spaces) -> None:
         super().__init__(simulator, spaces)
         self.snapshots = np.empty(0, object)
-        self.living: dict[float, Any] = {}
+        self.open_copies: dict[float, gymnasium.Env] = {}
+        """By handle."""
         self.keeps_finished = False
-        """Whether a copy stays among the living after it has left its lane."""
+        """Whether a copy stays open after it has left its lane."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"snapshots": np.empty(0, object), "living": {}}
+        return vars(self) | {"snapshots": np.empty(0, object), "open_copies": {}}
 
     def stepper(self, lanes: Lanes) -> Routine:
         return Routine(_Step(self, lanes))
@@ -52,33 +56,33 @@ class EnvDynamics(Dynamics):
     def start_states(self, key: int, first: int, count: int) -> np.ndarray:
         keys = derive(key_of(key, "reset"), np.arange(first, first + count)).tolist()
         with blame(f"{self.simulator.name}.reset"), self.running():
-            started = map(self.simulator.reset, keys)
-            return np.fromiter((self._snapshot(env, transition.row) for env, transition in started), object, count)
+            return np.fromiter(map(self._start_state, keys), object, count)
 
     def to_rows(self, states: np.ndarray, *, reversible: bool = False) -> np.ndarray:
         self.snapshots = states
-        self.living = {}
+        self.open_copies = {}
         self.keeps_finished = reversible
         rows = np.array([state.row for state in states], float).reshape(len(states), self.spaces.state_size - 1)
-        return np.column_stack([rows, -1.0 - np.arange(len(states))])
+        handles = -1.0 - np.arange(len(states))
+        return np.column_stack([rows, handles])
 
     def from_rows(self, rows: np.ndarray) -> np.ndarray:
-        return np.fromiter((self._snapshot(self.living[row[-1]], row[:-1]) for row in rows), object, len(rows))
+        return np.fromiter(map(self._state_of, rows), object, len(rows))
 
     def running(self) -> AbstractContextManager:
-        return self.simulator.copier.generators.borrowing()
+        return self.simulator.copier.generators.guarding_globals()
 
-    def _snapshot(self, env: Any, row: np.ndarray) -> Snapshot:
+    def _start_state(self, key: int) -> Snapshot:
+        env, transition = self.simulator.reset(key)
+        return self._snapshot(env, transition.row)
+
+    def _state_of(self, row: np.ndarray) -> Snapshot:
+        handle = row[-1]
+        return self._snapshot(self.open_copies[handle], row[:-1])
+
+    def _snapshot(self, env: gymnasium.Env, row: np.ndarray) -> Snapshot:
         observation = self.simulator.observations.observation(row[: self.spaces.n_features])
         return Snapshot(self.simulator.copier.save(env), observation, row)
-
-
-class MaskInRow:
-    def __init__(self, offset: int) -> None:
-        self.offset = offset
-
-    def allowed(self, state: np.ndarray, action: int) -> bool:
-        return state[self.offset + action] != 0
 
 
 class _Step:
@@ -91,8 +95,10 @@ class _Step:
 
     def run(self, n: int) -> int:
         lanes = self.lanes
+        actions = lanes.action[:n].tolist()
+        keys = lanes.key[:n].tolist()
         transitions = []
-        for env, action, key in zip(self._copies(n), lanes.action[:n].tolist(), lanes.key[:n].tolist(), strict=True):
+        for env, action, key in zip(self._copies(n), actions, keys, strict=True):
             transitions.append(self.dynamics.simulator.step(env, action, key))
             watchdog.feed()
         rows, rewards, terminated, truncated = zip(*transitions, strict=True)
@@ -101,18 +107,20 @@ class _Step:
         lanes.done[:n] = np.logical_or(terminated, np.logical_and(truncated, lanes.whole_episodes))
         return n
 
-    def _copies(self, n: int) -> Iterator[Any]:
-        """Each lane's living copy, which is opened from its snapshot for its first step."""
+    def _copies(self, n: int) -> Iterator[gymnasium.Env]:
+        """Each lane's copy, which is opened from its snapshot for its first step."""
         dynamics = self.dynamics
-        before = dynamics.living
+        before = dynamics.open_copies
         if not dynamics.keeps_finished:
-            dynamics.living = {}
+            dynamics.open_copies = {}
         handles = self.lanes.states[-1]
         for lane, handle in enumerate(handles[:n].tolist()):
             if handle < 0:
-                env = dynamics.simulator.copier.open(dynamics.snapshots[int(-1 - handle)].saved)
-                handle = handles[lane] = next(self.new_handles)
+                snapshot = dynamics.snapshots[int(-1 - handle)]
+                env = dynamics.simulator.copier.open(snapshot.saved)
+                handle = next(self.new_handles)
+                handles[lane] = handle
             else:
                 env = before[handle]
-            dynamics.living[handle] = env
+            dynamics.open_copies[handle] = env
             yield env

@@ -1,55 +1,94 @@
 """An environment's actions as numbers, and its observations as features."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike, DTypeLike
 
 from distrcpi.core.errors import InputError
 
 
-class Actions:
-    def __init__(self, space: spaces.Space) -> None:
-        self.single = isinstance(space, spaces.Discrete)
-        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-            self.sizes, self.start = (
-                np.array(getattr(space, "nvec", None) if not self.single else space.n),
-                np.array(space.start),
-            )
-        elif isinstance(space, spaces.MultiBinary):
-            self.sizes, self.start = np.full(space.shape, 2), np.zeros(space.shape, int)
-        else:
-            raise InputError(
-                f"The action space {space} is not discrete. Wrap the environment in a gymnasium.ActionWrapper that "
-                "offers a Discrete or MultiDiscrete grid of its actions."
-            )
-        self.first = int(self.start) if self.single else 0
-        self.count, self.dtype = math.prod(self.sizes.ravel().tolist()), space.dtype
+class Actions(ABC):
+    count: int
+    first = 0
+    """The value of action number 0, where the values are consecutive integers."""
 
+    @abstractmethod
     def value(self, number: Any) -> Any:
         """The environment's own action for a number, or actions for an array of them."""
-        if self.single:
-            return number + self.first
-        digits = np.stack(np.unravel_index(number, self.sizes.ravel()), axis=-1)
-        return (digits.reshape(*np.shape(number), *self.sizes.shape) + self.start).astype(self.dtype)
 
-    def number(self, value: Any) -> Any:
-        if self.single:
-            return value - self.first
-        return np.ravel_multi_index(tuple(np.ravel(value - self.start)), self.sizes.ravel())
+    @abstractmethod
+    def number(self, value: Any) -> Any: ...
 
-    def mask(self, given: Any) -> np.ndarray:
-        """For each action number, from a mask over all actions, or from one for each dimension in turn."""
-        mask = (
-            np.concatenate([np.ravel(part) for part in given] if isinstance(given, tuple) else [np.ravel(given)]) != 0
-        )
-        if not self.single and len(mask) == self.sizes.sum():
-            parts = np.split(mask, self.sizes.ravel().cumsum()[:-1])
-            return np.logical_and.reduce(np.meshgrid(*parts, indexing="ij")).ravel()
+    def mask(self, given: ArrayLike) -> np.ndarray:
+        """Whether each action number is allowed, from a mask as the environment gives it."""
+        parts = given if isinstance(given, tuple) else [given]
+        flat = np.concatenate([np.ravel(part) for part in parts])
+        return self._by_number(flat != 0)
+
+    def _by_number(self, mask: np.ndarray) -> np.ndarray:
         if len(mask) != self.count:
             raise InputError(f"An action mask must have {self.count} entries, not {len(mask)}.")
         return mask
+
+
+class DiscreteActions(Actions):
+    """An action is one integer."""
+
+    def __init__(self, space: spaces.Discrete) -> None:
+        self.count = int(space.n)
+        self.first = int(space.start)
+
+    def value(self, number: Any) -> Any:
+        return number + self.first
+
+    def number(self, value: Any) -> Any:
+        return value - self.first
+
+
+class GridActions(Actions):
+    """An action is an array of integers, each with its own range. Its number counts through all combinations."""
+
+    def __init__(self, sizes: np.ndarray, start: np.ndarray, dtype: DTypeLike) -> None:
+        self.sizes = sizes
+        self.start = start
+        self.dtype = dtype
+        self.count = math.prod(sizes.ravel().tolist())
+
+    def value(self, number: Any) -> np.ndarray:
+        digits = np.stack(np.unravel_index(number, self.sizes.ravel()), axis=-1)
+        offsets = digits.reshape(*np.shape(number), *self.sizes.shape)
+        return (offsets + self.start).astype(self.dtype)
+
+    def number(self, value: Any) -> Any:
+        digits = np.ravel(value - self.start)
+        return np.ravel_multi_index(tuple(digits), self.sizes.ravel())
+
+    def features(self, number: int) -> np.ndarray:
+        return self.value(number).ravel()
+
+    def _by_number(self, mask: np.ndarray) -> np.ndarray:
+        """The mask may also be one for each dimension in turn."""
+        if len(mask) != self.sizes.sum():
+            return super()._by_number(mask)
+        by_dimension = np.split(mask, self.sizes.ravel().cumsum()[:-1])
+        return np.logical_and.reduce(np.meshgrid(*by_dimension, indexing="ij")).ravel()
+
+
+def actions_of(space: spaces.Space) -> Actions:
+    if isinstance(space, spaces.Discrete):
+        return DiscreteActions(space)
+    if isinstance(space, spaces.MultiDiscrete):
+        return GridActions(np.array(space.nvec), np.array(space.start), space.dtype)
+    if isinstance(space, spaces.MultiBinary):
+        return GridActions(np.full(space.shape, 2), np.zeros(space.shape, int), space.dtype)
+    raise InputError(
+        f"The action space {space} is not discrete. Wrap the environment in a gymnasium.ActionWrapper that "
+        "offers a Discrete or MultiDiscrete grid of its actions."
+    )
 
 
 class Observations:
@@ -58,7 +97,8 @@ class Observations:
     def __init__(self, space: spaces.Space) -> None:
         if not space.is_np_flattenable:
             raise InputError(f"The observation space {space} has no fixed size. Wrap it in one that has.")
-        self.space, self.size = space, spaces.flatdim(space)
+        self.space = space
+        self.size = spaces.flatdim(space)
         self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
 
     def features(self, observation: Any) -> np.ndarray:
