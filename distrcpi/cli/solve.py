@@ -1,12 +1,16 @@
 """`distrcpi solve`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 import distrcpi
 from distrcpi.cli import options
 
+if TYPE_CHECKING:
+    from distrcpi.exact import Solution
+
+_TRACED_STATES = 8
 _MODEL_HELP = "race-car, corridor, a .csv, .xlsx or .parquet table, gym:ID, or a simulator with integer states."
 
 
@@ -24,53 +28,83 @@ def solve(
 ) -> None:
     """Find the exact optimal values and policy."""
     source = options.simulator(model, parameters)
-    found = distrcpi.solve(
+    solution = distrcpi.solve(
         source, discount, method, tolerance=tolerance, horizon=horizon, trace=trace, max_states=max_states
     )
-    stages = found.stages if trace else ()
     if as_json:
-        options.show(True, _data(found) | ({"trace": [_columns(stage) for stage in stages]} if trace else {}), "")
+        options.show(True, _data(solution, trace), "")
         return
-    for stage in stages:
-        cells = [f"{state} {value} {action}".strip() for state, value, action in _cells(stage, min(rows, 8))]
-        typer.echo(f"{stage.iterations:>4}  {' | '.join(cells)}")
-    typer.echo(_text(found, rows))
+    if trace:
+        for stage in solution.stages:
+            typer.echo(_trace_line(stage, min(rows, _TRACED_STATES)))
+    typer.echo(_text(solution, rows))
 
 
-def _columns(solution: Any) -> dict[str, Any]:
+def _data(solution: "Solution", with_trace: bool) -> dict[str, Any]:
+    mdp = solution.mdp
+    data = {
+        "start_value": solution.start_value,
+        "error_bound": solution.error_bound,
+        "iterations": solution.iterations,
+        "discount": mdp.discount,
+        "average_reward": mdp.average_reward,
+        "states": [mdp.name(state) for state in range(mdp.n_states)],
+        **_values_and_policy(solution),
+    }
+    if with_trace:
+        data["trace"] = [_values_and_policy(stage) for stage in solution.stages]
+    return data
+
+
+def _values_and_policy(solution: "Solution") -> dict[str, list]:
     return {
         "values": solution.values.tolist(),
-        "policy": [solution.action_name(s) for s in range(len(solution.values))],
+        "policy": [solution.action_name(state) for state in range(solution.mdp.n_states)],
     }
 
 
-def _data(solution: Any) -> dict[str, Any]:
-    mdp = solution.mdp
-    data = {name: getattr(solution, name) for name in ("start_value", "error_bound", "iterations")}
-    data |= {"discount": mdp.discount, "average_reward": mdp.average_reward}
-    return data | {"states": [mdp.name(s) for s in range(mdp.n_states)]} | _columns(solution)
+class _Line(NamedTuple):
+    """What is printed of one state."""
+
+    state: str
+    value: str
+    action: str
 
 
-def _cells(solution: Any, most: int) -> list[tuple[str, str, str]]:
-    return [
-        (
-            _printable(solution.mdp.name(s)),
-            f"{solution.values[s]:.6f}",
-            "(terminal)" if a < 0 else _printable(solution.action_name(s)),
-        )
-        for s, a in enumerate(solution.policy[:most])
-    ]
+def _lines(solution: "Solution", most_states: int) -> list[_Line]:
+    return [_line(solution, state) for state in range(min(solution.mdp.n_states, most_states))]
 
 
-def _printable(name: Any) -> str:
+def _line(solution: "Solution", state: int) -> _Line:
+    is_terminal = solution.policy[state] < 0
+    action = "(terminal)" if is_terminal else _printable(solution.action_name(state))
+    return _Line(_printable(solution.mdp.name(state)), f"{solution.values[state]:.6f}", action)
+
+
+def _printable(name: object) -> str:
     return str(name) if str(name).isprintable() else repr(name)
 
 
-def _text(solution: Any, most: int) -> str:
+def _trace_line(stage: "Solution", most_states: int) -> str:
+    states = [" ".join(line).strip() for line in _lines(stage, most_states)]
+    return f"{stage.iterations:>4}  {' | '.join(states)}"
+
+
+def _text(solution: "Solution", most_states: int) -> str:
     mdp = solution.mdp
-    cells = [("state", "relative value" if mdp.average_reward else "value", "action"), *_cells(solution, most)]
-    left, middle = (max(len(row[column]) for row in cells) for column in (0, 1))
-    lines = [f"{state:<{left}}  {value:>{middle}}  {action}" for state, value, action in cells]
-    lines += [f"... and {mdp.n_states - most:,} more states"] * (mdp.n_states > most)
-    what = "Average reward per step" if mdp.average_reward else f"Start value at discount {mdp.discount:g}"
-    return "\n".join([*lines, f"\n{what}: {solution.start_value:.6f} (error at most {solution.error_bound:.1e})"])
+    if mdp.average_reward:
+        value_title = "relative value"
+        result_title = "Average reward per step"
+    else:
+        value_title = "value"
+        result_title = f"Start value at discount {mdp.discount:g}"
+    text = _aligned([_Line("state", value_title, "action"), *_lines(solution, most_states)])
+    if mdp.n_states > most_states:
+        text += f"\n... and {mdp.n_states - most_states:,} more states"
+    return f"{text}\n\n{result_title}: {solution.start_value:.6f} (error at most {solution.error_bound:.1e})"
+
+
+def _aligned(lines: list[_Line]) -> str:
+    state_width = max(len(line.state) for line in lines)
+    value_width = max(len(line.value) for line in lines)
+    return "\n".join(f"{line.state:<{state_width}}  {line.value:>{value_width}}  {line.action}" for line in lines)

@@ -1,49 +1,93 @@
-"""A policy as a table with a row for every reachable state, for use with no distrcpi at all."""
+"""A policy as an Arrow table with a row for every reachable state, for use with no distrcpi at all."""
+
+from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from distrcpi.core.errors import InputError
-from distrcpi.exact.methods import as_mdp, rows_of
+from distrcpi.exact.policies import TablePolicyLike, rows_of
+from distrcpi.exact.queries import as_mdp
+from distrcpi.simulators.loading import ModelLike
 from distrcpi.storage.files import replacing, write_table
+from distrcpi.tabular.mdp import TabularMDP
 
-
-def export_policy(model: Any, policy: Any, path: str | os.PathLike | None = None) -> Any:
-    """An Arrow table of states and their actions. With `path`, it is also written as `.csv` or `.parquet`."""
+if TYPE_CHECKING:
     import pyarrow as pa
 
-    if path is not None and Path(path).suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{path} must end in .csv or .parquet.")
+_FORMULA_START = r"^([=+@\t\r]|-.*\D)"
+
+
+def export_policy(model: ModelLike, policy: TablePolicyLike, path: str | os.PathLike | None = None) -> pa.Table:
+    """List a policy's action in every state of a finite model that is not terminal, as an Arrow table.
+
+    Args:
+        model: As for `solve`.
+        policy: As for `exact.evaluate_policy`.
+        path: A `.csv` or `.parquet` file to which the list is also written.
+
+    Example:
+        >>> best = distrcpi.solve("race-car")
+        >>> distrcpi.export_policy("race-car", best.policy).to_pydict()
+        {'state': ['cool', 'warm'], 'action': ['fast', 'slow']}
+    """
+    if path is None:
+        return _listing(model, policy)
+    write = _writer_for(path)
+    listing = _listing(model, policy)
+    write(Path(path), listing)
+    return listing
+
+
+def _listing(model: ModelLike, policy: TablePolicyLike) -> pa.Table:
+    import pyarrow as pa
+
     mdp = as_mdp(model)
     live = np.flatnonzero(~mdp.terminal)
+    rows = rows_of(mdp, model, policy)
+    actions = [mdp.actions[number] for number in mdp.action[rows[live]]]
+    return pa.table({**_state_columns(mdp, live), "action": _of_one_type(actions)})
+
+
+def _state_columns(mdp: TabularMDP, states: np.ndarray) -> dict[str, np.ndarray | list]:
+    """One for each number in a simulator's state, or one of names."""
     if isinstance(mdp.states, np.ndarray):
-        columns: dict[str, Any] = {f"state_{i}": column for i, column in enumerate(mdp.states[live].T)}
-    else:
-        columns = {"state": _uniform([mdp.name(state) for state in live])}
-    table = pa.table(
-        columns | {"action": _uniform([mdp.actions[a] for a in mdp.action[rows_of(mdp, model, policy)[live]]])}
-    )
-    if path is not None:
-        (_write_csv if Path(path).suffix.lower() == ".csv" else write_table)(Path(path), table)
-    return table
+        return {f"state_{i}": column for i, column in enumerate(mdp.states[states].T)}
+    return {"state": _of_one_type([mdp.name(state) for state in states])}
 
 
-def _uniform(names: list[Any]) -> list[Any]:
-    return names if all(isinstance(name, int) for name in names) else [str(name) for name in names]
+def _of_one_type(names: list) -> list[int] | list[str]:
+    if all(isinstance(name, int) for name in names):
+        return names
+    return [str(name) for name in names]
 
 
-def _write_csv(path: Path, table: Any) -> None:
+def _writer_for(path: str | os.PathLike) -> Callable[[Path, pa.Table], None]:
+    writers = {".csv": _write_csv, ".parquet": write_table}
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers:
+        raise InputError(f"{path} must end in .csv or .parquet.")
+    return writers[suffix]
+
+
+def _write_csv(path: Path, table: pa.Table) -> None:
+    import pyarrow as pa
+    import pyarrow.csv
+
+    columns = [_without_formulas(column) for column in table.columns]
+    with replacing(path) as file:
+        pyarrow.csv.write_csv(pa.table(columns, table.column_names), file)
+
+
+def _without_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
     import pyarrow as pa
     import pyarrow.compute as pc
-    import pyarrow.csv
 
-    safe = [
-        pc.replace_substring_regex(c, r"^([=+@\t\r]|-.*\D)", r"'\1") if c.type == pa.string() else c
-        for c in table.columns
-    ]
-    with replacing(path) as file:
-        pyarrow.csv.write_csv(pa.table(safe, table.column_names), file)
+    if column.type != pa.string():
+        return column
+    return pc.replace_substring_regex(column, _FORMULA_START, r"'\1")

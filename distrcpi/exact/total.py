@@ -1,104 +1,101 @@
 """Total reward, with a discount of 1.
 
-Policy iteration starts from a policy that surely ends, and switches only for a real gain. It then keeps
+Policy iteration starts from a policy that surely ends, and switches only for a real improvement. It then keeps
 ending surely, unless some cycle earns without limit. Idling for ever at no reward counts as ending.
-The bound is the Bellman residual times the policy's longest expected episode.
+The error bound is the Bellman residual times the policy's longest expected episode.
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from distrcpi.core.errors import InputError
-from distrcpi.exact.bellman import backup, chain_of, linear_solve
-from distrcpi.exact.iteration import EPSILON, Answer, Trace
+from distrcpi.exact.answers import EPSILON, Answer, Trace, largest_magnitude, no_trace
+from distrcpi.exact.bellman import Stage, backup
+from distrcpi.exact.chains import Chain, chain_of
+from distrcpi.exact.linear import FULL_ACCURACY, PolicySystem
+from distrcpi.exact.termination import ending_policy, idle_rows, never_ends
 from distrcpi.tabular.mdp import TabularMDP
 
-_MAX_SWEEPS = 200_000
+_MAX_BACKUPS = 200_000
 
 
-def solve_total(mdp: TabularMDP, method: str, tolerance: float, rows: np.ndarray | None, trace: Trace) -> Answer:
-    if method != "value-iteration":
-        return _policy_iteration(mdp, rows, trace)
-    # Undiscounted sweeps have no bound of their own, so they are measured against the policy's true values.
-    exact, values = _policy_iteration(mdp, None, lambda *step: None), np.zeros(mdp.n_states)
-    for step in range(1, _MAX_SWEEPS):
-        before, (values, rows) = values, backup(mdp, values, 1.0)
-        trace(step, values, rows)
-        if (distance := float(np.abs(values - exact.values).max())) <= max(tolerance - exact.bound, exact.bound):
-            return Answer(values, exact.rows, distance + exact.bound, step)
-        if np.array_equal(before, values):
+def value_iteration(mdp: TabularMDP, tolerance: float, trace: Trace) -> Answer:
+    """Undiscounted backups have no bound of their own, so they are measured against policy iteration's answer."""
+    exact = policy_iteration(mdp, None, no_trace)
+    near_enough = max(tolerance - exact.error_bound, exact.error_bound)
+    values = np.zeros(mdp.n_states)
+    for iteration in range(1, _MAX_BACKUPS):
+        improved = backup(mdp, values, 1.0)
+        trace(iteration, improved)
+        distance = largest_magnitude(improved.values - exact.values)
+        if distance <= near_enough:
+            return Answer(improved.values, exact.rows, distance + exact.error_bound, iteration)
+        if np.array_equal(improved.values, values):
             break
+        values = improved.values
     raise InputError("Without a discount, value iteration does not reach this model's values. Use the default method.")
 
 
-def _policy_iteration(mdp: TabularMDP, given: np.ndarray | None, trace: Trace) -> Answer:
-    idle = _idle_rows(mdp)
-    rows, trapped = _ending_policy(mdp, np.arange(len(mdp.action)), mdp.terminal | (idle >= 0))
-    if trapped.any():
+def policy_iteration(mdp: TabularMDP, first_rows: np.ndarray | None, trace: Trace) -> Answer:
+    """Within the loop a state that idles has the row -1, as if it stopped."""
+    idle = idle_rows(mdp)
+    rows = _first_policy(mdp, idle, first_rows)
+    for iteration in range(1, 10 * mdp.n_states + 100):
+        chain = chain_of(mdp, rows)
+        values = PolicySystem(chain.transitions, 1.0).solve(chain.rewards, FULL_ACCURACY)
+        trace(iteration, Stage(values, _with_idling(rows, idle)))
+        residual = _largest_residual(chain, values)
+        improved = _improve(mdp, values, rows, margin=1000 * residual)
+        if np.array_equal(improved.rows, rows):
+            break
+        rows = improved.rows
+        _require_finite_total(mdp, rows)
+    largest_improvement = float((improved.values - values).max(initial=0))
+    error_bound = (residual + largest_improvement) * 1.01 * _longest_episode(chain)
+    return Answer(values, _with_idling(rows, idle), error_bound, iteration)
+
+
+def _first_policy(mdp: TabularMDP, idle: np.ndarray, given: np.ndarray | None) -> np.ndarray:
+    """One that surely ends. The given one serves if it does so, and no state can idle."""
+    can_idle = idle >= 0
+    ending = ending_policy(mdp, np.arange(len(mdp.action)), stops=mdp.terminal | can_idle)
+    if ending.never_ends.any():
+        state = mdp.name(ending.never_ends.argmax())
         raise InputError(
-            f"From state {mdp.name(trapped.argmax())!r} the episode never ends and the rewards never stop, so there is "
+            f"From state {state!r} the episode never ends and the rewards never stop, so there is "
             "no total reward. Use a discount below 1, or average reward."
         )
-    if given is not None and not _is_trapped(mdp, given).any() and (idle < 0).all():
-        rows = given
-    for step in range(1, 10 * mdp.n_states + 100):
-        matrix, rewards = chain_of(mdp, rows)
-        values = linear_solve(matrix, 1.0, False, rewards, 1e-13)
-        trace(step, values, np.where(rows < 0, idle, rows))
-        residual = float(np.abs(rewards + matrix @ values - values).max()) + 8 * EPSILON * float(np.abs(values).max())
-        best, better = backup(mdp, values, 1.0, rows, 1000 * residual)
-        better[(rows < 0) & (best <= 1000 * residual)] = -1
-        if np.array_equal(better, rows):
-            break
-        rows = better
-        if (trapped := _is_trapped(mdp, rows)).any():
-            raise InputError(
-                f"From state {mdp.name(trapped.argmax())!r} a policy earns for ever, so the total reward is infinite. "
-                "Use a discount below 1, or average reward."
-            )
-    longest = linear_solve(matrix, 1.0, False, np.ones(mdp.n_states), 1e-6).max()
-    return Answer(
-        values,
-        np.where(rows < 0, idle, rows),
-        (residual + float((best - values).max(initial=0))) * 1.01 * longest,
-        step,
-    )
+    if given is None or never_ends(mdp, given).any() or can_idle.any():
+        return ending.rows
+    return given
 
 
-def _idle_rows(mdp: TabularMDP) -> np.ndarray:
-    """For each state, a row from which it can go on for ever at no reward, or -1."""
-    free, owner = np.flatnonzero(mdp.rewards == 0), mdp.state_of_row
-    arrivals, usable = mdp.transitions[free].T.tocsr(), np.ones(len(free), bool)
-    arrivals.eliminate_zeros()
-    left = np.bincount(owner[free], minlength=mdp.n_states)
-    ruled_out = np.flatnonzero((left == 0) & ~mdp.terminal)
-    while len(ruled_out):
-        spoilt = np.unique(arrivals[ruled_out].indices)
-        spoilt = spoilt[usable[spoilt]]
-        usable[spoilt] = False
-        states, losses = np.unique(owner[free[spoilt]], return_counts=True)
-        left[states] -= losses
-        ruled_out = states[left[states] == 0]
-    rows = np.full(mdp.n_states, -1)
-    rows[owner[free[usable]]] = free[usable]
-    return rows
+def _with_idling(rows: np.ndarray, idle: np.ndarray) -> np.ndarray:
+    return np.where(rows < 0, idle, rows)
 
 
-def _is_trapped(mdp: TabularMDP, rows: np.ndarray) -> np.ndarray:
-    return _ending_policy(mdp, rows[rows >= 0], rows < 0)[1]
+def _largest_residual(chain: Chain, values: np.ndarray) -> float:
+    """With an allowance for rounding."""
+    residual = chain.rewards + chain.transitions @ values - values
+    return largest_magnitude(residual) + 8 * EPSILON * largest_magnitude(values)
 
 
-def _ending_policy(mdp: TabularMDP, rows: np.ndarray, stopped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A policy among `rows` that always has a chance to come closer to the end; and the states where none has.
+def _improve(mdp: TabularMDP, values: np.ndarray, rows: np.ndarray, margin: float) -> Stage:
+    """A state that stops goes on doing so, unless an action earns more than the margin."""
+    improved = backup(mdp, values, 1.0, rows, margin)
+    improved.rows[(rows < 0) & (improved.values <= margin)] = -1
+    return improved
 
-    It searches backwards from the end, in a graph with a node for each state and each row.
-    """
-    n, end = mdp.n_states, mdp.n_states + len(rows)
-    row, successor = mdp.transitions[rows].nonzero()
-    exits = np.concatenate([np.flatnonzero(stopped), n + np.flatnonzero(mdp.ending[rows])])
-    sources = np.concatenate([successor, n + np.arange(len(rows)), np.full(len(exits), end)])
-    targets = np.concatenate([n + row, mdp.state_of_row[rows], exits])
-    graph = sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), (end + 1,) * 2)
-    through = csgraph.breadth_first_order(graph, end)[1][:n]
-    return np.append(rows, -1)[np.where(through < 0, end, through) - n], through < 0
+
+def _require_finite_total(mdp: TabularMDP, improved_rows: np.ndarray) -> None:
+    endless = never_ends(mdp, improved_rows)
+    if endless.any():
+        raise InputError(
+            f"From state {mdp.name(endless.argmax())!r} a policy earns for ever, so the total reward is infinite. "
+            "Use a discount below 1, or average reward."
+        )
+
+
+def _longest_episode(chain: Chain) -> float:
+    """The largest expected number of steps from any state."""
+    one_per_step = np.ones(len(chain.rewards))
+    return PolicySystem(chain.transitions, 1.0).solve(one_per_step, accuracy=1e-6).max()

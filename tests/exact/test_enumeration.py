@@ -44,13 +44,14 @@ def test_too_many_draws_are_refused(model, method, monkeypatch):
         solve(model)
 
 
-def test_a_long_call_is_enumerated_in_turns_between_which_python_can_be_interrupted(monkeypatch):
-    turns, run = [], Routine.run
+def test_a_long_call_is_enumerated_with_pauses_in_which_python_can_be_interrupted(monkeypatch):
+    sizes = []
+    run = Routine.run
     as_mdp(Dice())  # compiled before `run` is replaced
-    monkeypatch.setattr(Routine, "run", lambda routine, n: turns.append(n) or run(routine, n))
+    monkeypatch.setattr(Routine, "run", lambda routine, n: sizes.append(n) or run(routine, n))
     mdp = as_mdp(Dice(sides=200, flips=18))
     outcomes = 2**18 + 19 * 200**2
-    assert max(turns) <= 10_000 and sum(turns) >= outcomes
+    assert max(sizes) <= 10_000 and sum(sizes) >= outcomes
     np.testing.assert_allclose(mdp.start, stats.binom(18, 0.5).pmf(mdp.states[:, 0]))
     np.testing.assert_allclose(mdp.rewards, 199 / 400)
 

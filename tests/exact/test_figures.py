@@ -57,9 +57,8 @@ def test_toy_text(method, name, discount, value):
 
 
 def test_frozen_lake_within_100_steps():
-    assert distrcpi.solve(gymnasium.make("FrozenLake-v1"), 1, horizon=100).start_value == pytest.approx(
-        0.744190, abs=1e-6
-    )
+    solution = distrcpi.solve(gymnasium.make("FrozenLake-v1"), 1, horizon=100)
+    assert solution.start_value == pytest.approx(0.744190, abs=1e-6)
 
 
 ZIPKIN = {
@@ -86,9 +85,7 @@ def test_training_finds_an_optimal_policy_and_rollouts_agree(name):
     assert evaluate_policy(name, policy).values == pytest.approx(optimum.values, abs=3e-6)
     assert optimality_gap(name, policy).gap < 3e-6
     live = np.flatnonzero(optimum.policy >= 0)
-    q, exact = (
-        distrcpi.estimate_q(name, policy, live, allocator="uniform", budget=2000, workers=1),
-        q_values(name, optimum.values)[live],
-    )
+    q = distrcpi.estimate_q(name, policy, live, allocator="uniform", budget=2000, workers=1)
+    exact = q_values(name, optimum.values)[live]
     assert np.array_equal(q.count > 0, np.isfinite(exact))
     assert (np.abs(q.mean - exact) <= 4 * q.stderr + 2e-5)[q.count > 0].all()

@@ -22,9 +22,8 @@ def random_model(seed, states, actions, kind):
     P = rng.random((states, actions, states)) * (rng.random((states, actions, states)) < 0.4)
     P[:, :, 0] += 0.05  # state 0 is always within reach, and is terminal under total reward
     R = rng.integers(-3, 3, (states, actions)).astype(float)
-    options = {"average": {"average_reward": True}, "total": {"discount": 1, "terminal": [0]}}.get(
-        kind, {"discount": kind}
-    )
+    undiscounted = {"average": {"average_reward": True}, "total": {"discount": 1, "terminal": [0]}}
+    options = undiscounted.get(kind, {"discount": kind})
     return P / P.sum(axis=2, keepdims=True), R, options
 
 
@@ -35,9 +34,11 @@ def brute_force(P, R, kind):
         chain, rewards = P[range(n), policy], R[range(n), policy]
         if kind == "average":
             found.append(np.linalg.matrix_power(chain, 2**12) @ rewards)
+        elif kind == "total":
+            chain[0] = rewards[0] = 0
+            found.append(np.linalg.solve(np.eye(n) - chain, rewards))
         else:
-            chain[0], rewards[0] = (0, 0) if kind == "total" else (chain[0], rewards[0])
-            found.append(np.linalg.solve(np.eye(n) - (1 if kind == "total" else kind) * chain, rewards))
+            found.append(np.linalg.solve(np.eye(n) - kind * chain, rewards))
     return np.max(found, axis=0)
 
 
@@ -54,10 +55,8 @@ def test_every_method_is_within_its_bound(kind, seed, states, actions, tolerance
     for method in METHODS:
         found = solve(TabularMDP.from_arrays(P, R, **options), method=method, tolerance=tolerance)
         assert found.error_bound <= tolerance
-        assert (
-            np.abs((found.start_value if kind == "average" else found.values) - truth).max()
-            <= found.error_bound + 1e-10
-        )
+        answer = found.start_value if kind == "average" else found.values
+        assert np.abs(answer - truth).max() <= found.error_bound + 1e-10
 
 
 @pytest.mark.parametrize("options", [{"discount": 0.999}, {"discount": 1, "terminal": [0]}, {"average_reward": True}])
@@ -109,9 +108,8 @@ def test_endless_episodes_are_solved_or_explained():
 
 
 def test_average_reward_on_a_cycle_and_on_separate_parts():
-    assert solve(
-        TabularMDP.from_arrays([[0, 1], [1, 0]], [[1], [3]], average_reward=True)
-    ).start_value == pytest.approx(2)
+    cycle = TabularMDP.from_arrays([[0, 1], [1, 0]], [[1], [3]], average_reward=True)
+    assert solve(cycle).start_value == pytest.approx(2)
     with pytest.raises(InputError, match="depends on where"):
         solve(TabularMDP.from_arrays(np.eye(2), [[1], [3]], average_reward=True))
 
