@@ -1,16 +1,17 @@
 """Where work runs: in this process, in local processes, or on Ray actors."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
 from distrcpi.core.arguments import real, whole
 from distrcpi.core.errors import InputError
 from distrcpi.executors import messages
 from distrcpi.executors.base import Executor, InProcess
-from distrcpi.executors.local import LocalPool
+from distrcpi.executors.local import LazyLocalPool, LocalPool
 from distrcpi.processes.cpus import usable_cpus
 
 MAX_WORKERS = 100_000
+_MAX_WORKERS_A_LOCAL_CPU = 16
 
 
 @contextmanager
@@ -22,23 +23,41 @@ def open_executor(
     By default, local processes start only once the job has proved long enough, unless `eager`.
     """
     if workers is not None:
-        workers = whole("workers", workers, 1, MAX_WORKERS if ray not in (None, "local") else 16 * usable_cpus())
+        workers = whole("workers", workers, 1, _most_workers(ray))
     if timeout is not None:
         timeout = real("timeout", timeout, 0, 1e8, above=True)
     if ray is not None and not isinstance(ray, str):
         raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {ray!r}.')
-    with ExitStack() as stack:
-        stack.callback(messages.forget)
-        if ray is not None:
-            from distrcpi.executors.ray_launch import connected
-            from distrcpi.executors.ray_pool import RayPool
+    try:
+        opened = closing(_local_executor(workers, timeout, eager)) if ray is None else _ray_pool(ray, workers, timeout)
+        with opened as executor:
+            yield executor
+    finally:
+        messages.forget()
 
-            cpus = workers or usable_cpus()
-            stack.enter_context(connected(ray, cpus))
-            limit = cpus if ray == "local" else workers  # a private Ray cannot grow
-            yield stack.enter_context(closing(RayPool(limit, timeout)))
-        elif (workers or usable_cpus()) == 1 and timeout is None:
-            yield InProcess()
-        else:
-            lazy = workers is None and timeout is None and not eager
-            yield stack.enter_context(closing(LocalPool(workers or usable_cpus(), timeout, lazy=lazy)))
+
+def _most_workers(ray: str | None) -> int:
+    if ray in (None, "local"):
+        return _MAX_WORKERS_A_LOCAL_CPU * usable_cpus()
+    return MAX_WORKERS
+
+
+def _local_executor(workers: int | None, timeout: float | None, eager: bool) -> Executor:
+    """Only another process can be held to a timeout."""
+    count = workers or usable_cpus()
+    if count == 1 and timeout is None:
+        return InProcess()
+    if workers is None and timeout is None and not eager:
+        return LazyLocalPool(count)
+    return LocalPool(count, timeout)
+
+
+@contextmanager
+def _ray_pool(address: str, workers: int | None, timeout: float | None) -> Iterator[Executor]:
+    from distrcpi.executors.ray_launch import connected
+    from distrcpi.executors.ray_pool import RayPool
+
+    cpus = workers or usable_cpus()
+    limit = cpus if address == "local" else workers  # a private Ray cannot grow
+    with connected(address, cpus), closing(RayPool(limit, timeout)) as pool:
+        yield pool

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from distrcpi.core.errors import InputError
 from distrcpi.executors.messages import Message
 
+TaskFunction = Callable[..., object]
+"""It is called as `function(*shared, task)`."""
+
 
 class TaskResult(NamedTuple):
     """What became of one task."""
@@ -21,12 +24,19 @@ class TaskResult(NamedTuple):
     """What a worker logged meanwhile."""
 
 
-def attempt(function: Callable[..., Any], *args: Any) -> TaskResult:
+class Finished(NamedTuple):
+    position: int
+    """Of the task, among those that were given."""
+    result: TaskResult
+
+
+def attempt(function: TaskFunction, *args: object) -> TaskResult:
     start = time.perf_counter()
     try:
-        return TaskResult(function(*args), seconds=time.perf_counter() - start)
+        value = function(*args)
     except Exception as error:
         return TaskResult(error=error, trace=traceback.format_exc())
+    return TaskResult(value, seconds=time.perf_counter() - start)
 
 
 class Executor(ABC):
@@ -38,30 +48,38 @@ class Executor(ABC):
     """Roughly the seconds that sending a task costs. It sizes tasks, and so never affects a result."""
 
     @abstractmethod
-    def attempts(
-        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
-    ) -> Iterator[tuple[int, TaskResult]]:
-        """Each task's position and outcome, as they finish."""
+    def attempts(self, function: TaskFunction, shared: tuple, tasks: Iterable) -> Iterator[Finished]:
+        """The result of each task, failed or not, as they finish."""
 
-    def prepare(self, function: Callable[..., Any], shared: tuple, *, long_job: bool) -> None:  # noqa: B027
-        """Offer work that nobody waits for, `function(*shared, None)`, and say if a `long_job` is sure to follow."""
-
-    def map(self, function: Callable[..., Any], shared: tuple, tasks: Iterable) -> Iterator[TaskResult]:
-        """The outcomes in order. The first failure is raised."""
-        early, due = {}, 0
-        for position, outcome in self.attempts(function, shared, tasks):
-            if outcome.error is not None:
-                if outcome.error.__traceback__ is None and not isinstance(outcome.error, InputError):
-                    outcome.error.add_note(outcome.trace)
-                raise outcome.error
-            early[position] = outcome
+    def map(self, function: TaskFunction, shared: tuple, tasks: Iterable) -> Iterator[TaskResult]:
+        """The results in order. The first failure is raised."""
+        early: dict[int, TaskResult] = {}
+        due = 0
+        for position, result in self.attempts(function, shared, tasks):
+            _raise_if_failed(result)
+            early[position] = result
             while due in early:
                 yield early.pop(due)
                 due += 1
 
+    def prepare(self, function: TaskFunction, shared: tuple, *, long_job: bool) -> None:  # noqa: B027
+        """Offer work that nobody waits for, `function(*shared, None)`, and say if a `long_job` is sure to follow."""
+
+    def close(self) -> None:  # noqa: B027
+        """End the workers."""
+
+
+def _raise_if_failed(result: TaskResult) -> None:
+    error = result.error
+    if error is None:
+        return
+    came_from_a_worker = error.__traceback__ is None
+    if came_from_a_worker and not isinstance(error, InputError):
+        error.add_note(result.trace)
+    raise error
+
 
 class InProcess(Executor):
-    def attempts(
-        self, function: Callable[..., Any], shared: tuple, tasks: Iterable
-    ) -> Iterator[tuple[int, TaskResult]]:
-        return enumerate(attempt(function, *shared, task) for task in tasks)
+    def attempts(self, function: TaskFunction, shared: tuple, tasks: Iterable) -> Iterator[Finished]:
+        for position, task in enumerate(tasks):
+            yield Finished(position, attempt(function, *shared, task))

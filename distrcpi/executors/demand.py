@@ -2,7 +2,8 @@
 
 PERIOD = 2.0
 """Seconds between two reviews of the demand."""
-FIRST_STEP, LARGEST_STEP = 16, 256
+FIRST_STEP = 16
+LARGEST_STEP = 256
 
 
 class Demand:
@@ -12,7 +13,8 @@ class Demand:
     """
 
     def __init__(self, now: float) -> None:
-        self._reviewed_at = self._noted_at = now
+        self._reviewed_at = now
+        self._noted_at = now
         self._waiting = 0
         self._seconds_waited = 0.0
         self._extra = 0
@@ -21,13 +23,20 @@ class Demand:
         """Note that from `now` on, `waiting` tasks have no worker."""
         if self._waiting:
             self._seconds_waited += now - self._noted_at
-        self._waiting, self._noted_at = waiting, now
-        period = now - self._reviewed_at
-        if period >= PERIOD and self._seconds_waited <= period / 2:
-            self._review(now, 0)
-        elif period >= PERIOD and waiting:  # else it is only a pause between two batches of tasks
-            self._review(now, min(waiting, max(cpus, FIRST_STEP), LARGEST_STEP))
+        self._waiting = waiting
+        self._noted_at = now
+        if now - self._reviewed_at >= PERIOD:
+            self._review(now, cpus)
         return self._extra
 
-    def _review(self, now: float, extra: int) -> None:
-        self._reviewed_at, self._seconds_waited, self._extra = now, 0.0, extra
+    def _review(self, now: float, cpus: int) -> None:
+        period = now - self._reviewed_at
+        if self._seconds_waited <= period / 2:
+            self._begin_period(now, extra=0)
+        elif self._waiting:  # else it is only a pause between two rounds of tasks
+            self._begin_period(now, extra=min(self._waiting, max(cpus, FIRST_STEP), LARGEST_STEP))
+
+    def _begin_period(self, now: float, extra: int) -> None:
+        self._reviewed_at = now
+        self._seconds_waited = 0.0
+        self._extra = extra

@@ -3,16 +3,28 @@
 import importlib.metadata
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 from distrcpi.core.errors import InputError
-from distrcpi.executors.base import attempt
+from distrcpi.executors.base import TaskFunction, attempt
 from distrcpi.executors.messages import Collector
+from distrcpi.executors.recent import RecentlyUsed
 from distrcpi.processes import watchdog
 
-KEPT = 4
-"""How many shared objects a worker holds."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+
+Fetch = Callable[[int], bytes]
+"""From the number of a shared object to that object, pickled."""
+
+
+class Work(NamedTuple):
+    """What a worker is asked to run, apart from the shared objects."""
+
+    function: TaskFunction
+    task: object
+
+    def pickled(self) -> bytes:
+        return pickle.dumps(self, pickle.HIGHEST_PROTOCOL)
 
 
 def versions() -> dict[str, str]:
@@ -20,35 +32,30 @@ def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in ("distrcpi", "numpy", "numba", "scipy", "scikit-learn")}
 
 
-def keep_recent(held: dict[int, Any], key: int, make: Callable[[], Any]) -> Any:
-    """Look up `key` in a cache of the `KEPT` most recently used entries."""
-    held[key] = held.pop(key) if key in held else make()
-    if len(held) > KEPT:
-        del held[next(iter(held))]
-    return held[key]
-
-
 class Host:
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
-        self._shared: dict[int, Any] = {}
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._shared: RecentlyUsed[object] = RecentlyUsed()
         self._messages = Collector()
 
-    def greet(self) -> dict[str, str]:
-        """Load what every task needs, before any is waiting for it."""
+    def get_ready(self) -> dict[str, str]:
+        """Load what every task needs, before any is waiting for it. Returns this worker's `versions()`."""
         importlib.import_module("distrcpi.rollouts.engine").load_compiler()
         return versions()
 
-    def call(self, message: bytes, keys: list[int], fetch: Callable[[int], bytes]) -> bytes:
-        """Run a pickled (function, task). `fetch` gives the shared objects not held yet."""
+    def call(self, work: bytes, numbers: list[int], fetch: Fetch) -> bytes:
+        """From pickled `Work` to its pickled `TaskResult`. Only shared objects that are not held yet are fetched."""
+        result = attempt(self._run, work, numbers, fetch)
+        result = result._replace(messages=self._messages.take())
+        if result.error is not None and not isinstance(result.error, InputError | OSError):
+            result = result._replace(error=RuntimeError(repr(result.error)))  # which is sure to unpickle
+        return pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
 
-        def work() -> Any:
-            shared = [keep_recent(self._shared, key, lambda key=key: pickle.loads(fetch(key))) for key in keys]  # type: ignore[misc]
-            function, task = pickle.loads(message)
-            with watchdog.watching(self._patience):
-                return function(*shared, task)
+    def _run(self, work: bytes, numbers: list[int], fetch: Fetch) -> object:
+        def load(number: int) -> object:
+            return pickle.loads(fetch(number))
 
-        outcome = attempt(work)._replace(messages=self._messages.take())
-        if outcome.error is not None and not isinstance(outcome.error, InputError | OSError):
-            outcome = outcome._replace(error=RuntimeError(repr(outcome.error)))  # which is sure to unpickle
-        return pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)
+        shared = [self._shared.get(number, load) for number in numbers]
+        function, task = pickle.loads(work)
+        with watchdog.watching(self._timeout):
+            return function(*shared, task)

@@ -1,16 +1,19 @@
-"""Brings the warnings of the `distrcpi` logger from the workers to the driver, which says each of them once."""
+"""Brings the warnings of the `distrcpi` logger from the workers to the driver, which logs each of them once."""
 
 import logging
 from collections.abc import Iterable
-
-Message = tuple[int, str]
-"""A logging level and a text."""
+from typing import NamedTuple
 
 _log = logging.getLogger("distrcpi")
-_said: set[str] = set()
+_logged: set[str] = set()
 """In the driver: every text logged since the last executor closed. A call may warn before it opens its own."""
 _relayed: set[str] = set()
-"""Those of them that a worker said first."""
+"""Those of them that a worker logged first."""
+
+
+class Message(NamedTuple):
+    level: int
+    text: str
 
 
 class Collector(logging.Handler):
@@ -18,37 +21,39 @@ class Collector(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self._levels: dict[str, int] = {}
+        self._messages: dict[str, Message] = {}
         _log.addHandler(self)
         _log.propagate = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._levels[record.getMessage()] = record.levelno
+        text = record.getMessage()
+        self._messages[text] = Message(record.levelno, text)
 
     def take(self) -> tuple[Message, ...]:
         """The distinct messages since the last call."""
-        levels, self._levels = self._levels, {}
-        return tuple((level, text) for text, level in levels.items())
+        taken = self._messages
+        self._messages = {}
+        return tuple(taken.values())
 
 
 def relay(messages: Iterable[Message]) -> None:
     """Log those of a worker's messages that are new."""
-    for level, text in messages:
-        if text not in _said:
-            _log.log(level, text)
-            _relayed.add(text)
+    for message in messages:
+        if message.text not in _logged:
+            _log.log(message.level, message.text)
+            _relayed.add(message.text)
 
 
 def forget() -> None:
-    """Let the next call hear from its workers afresh."""
-    _said.clear()
+    """Let the next call relay the same messages again."""
+    _logged.clear()
     _relayed.clear()
 
 
 def _note(record: logging.LogRecord) -> bool:
-    """Remember what the driver logs, and drop what it has already said for a worker."""
+    """Remember what the driver logs, and drop what it has already logged for a worker."""
     text = record.getMessage()
-    _said.add(text)
+    _logged.add(text)
     return text not in _relayed
 
 

@@ -6,48 +6,48 @@ a socket to a public DNS server. No public setting prevents any of this, so `qui
 ones, and refuses to go on if they have moved.
 """
 
-import ipaddress
+from __future__ import annotations
+
 import logging
 import os
 import secrets
 import signal
-import socket
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 import psutil
 
 from distrcpi.core.errors import InputError, WorkerError
+from distrcpi.executors.addresses import LOOPBACK, reach
 from distrcpi.executors.host import ONE_THREAD
 from distrcpi.processes import supervisor
 
-LOOPBACK = "127.0.0.1"
+if TYPE_CHECKING:
+    from ray._private.node import Node
+
 NODE: dict[str, Any] = {
     "include_dashboard": False,
     "num_gpus": 0,
     "resources": {"TPU": 0},
     "object_store_memory": 2**29,
 }
+"""The options that every node is started with."""
 _TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
 def quiet(own_ip: str, token: str | None = None) -> Iterator[None]:
     """Within the block, Ray makes no contact of its own, and if `own_ip` is loopback binds no other address."""
-    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
-    # Keeps the processes that Ray starts from looking for their address. Their command lines have it.
-    settings |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    settings |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token} | ONE_THREAD if token else {}
     with ExitStack() as stack:
-        import ray  # noqa: F401 (before the settings, so that none of them outlives the block)
+        import ray  # noqa: F401 (before the variables are set, so that none of them outlives the block)
         from ray._private import node, ray_constants, services
         from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
-        stack.enter_context(mock.patch.dict(os.environ, settings))
+        stack.enter_context(mock.patch.dict(os.environ, _variables(token)))
         # patch.object raises if a later Ray no longer has the attribute.
         stack.enter_context(mock.patch.object(node.Node, "start_api_server", lambda self, **options: None))
         stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
@@ -60,6 +60,21 @@ def quiet(own_ip: str, token: str | None = None) -> Iterator[None]:
         yield
 
 
+def _variables(token: str | None) -> dict[str, str]:
+    """Of the environment. There is a token where this process starts a node, whose workers inherit them."""
+    variables = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_ENABLE_AUTO_CONNECT": "0",
+        # Keeps the processes that Ray starts from looking for their address. Their command lines have it.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+    if token:
+        variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}
+        variables |= ONE_THREAD
+    return variables
+
+
 def short_temporary_folder() -> tempfile.TemporaryDirectory:
     """Ray's socket paths must fit in about 100 bytes."""
     usual = tempfile.gettempdir()
@@ -69,7 +84,7 @@ def short_temporary_folder() -> tempfile.TemporaryDirectory:
     return folder
 
 
-def processes_of(node: Any) -> list[psutil.Process]:
+def processes_of(node: Node) -> list[psutil.Process]:
     """Those that a Ray node started, with the agents and workers that they started in turn."""
     return supervisor.with_descendants(psutil.Process(process.pid) for _, process in node.live_processes())
 
@@ -84,21 +99,29 @@ def connected(address: str, cpus: int) -> Iterator[None]:
             raise InputError('This process is already connected to Ray. Use ray="auto" to work on that cluster.')
         yield
         return
-    with ExitStack() as stack:
-        if address == "local":
-            stack.enter_context(quiet(LOOPBACK, _TOKEN))
-            options = NODE | {"num_cpus": cpus, "_temp_dir": stack.enter_context(short_temporary_folder())}
-            stack.enter_context(mock.patch("ray._private.node.Node.kill_all_processes", _kill_at_once))
-        else:
-            head = _find_head() if address == "auto" else address
-            stack.enter_context(quiet(reach(head).own_ip))
-            options = {}
-        stack.callback(ray.shutdown)
-        _init(address, options)
+    with _private_ray(cpus) if address == "local" else _cluster(address):
         yield
 
 
-def _kill_at_once(node: Any, **options: bool) -> None:
+@contextmanager
+def _private_ray(cpus: int) -> Iterator[None]:
+    with (
+        quiet(LOOPBACK, _TOKEN),
+        short_temporary_folder() as folder,
+        mock.patch("ray._private.node.Node.kill_all_processes", _kill_at_once),
+        _initialised("local", **NODE, num_cpus=cpus, _temp_dir=folder),
+    ):
+        yield
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    head = _find_head() if address == "auto" else address
+    with quiet(reach(head).own_ip), _initialised(address):
+        yield
+
+
+def _kill_at_once(node: Node, **options: bool) -> None:
     """A private Ray has nothing to save. Its own shutdown takes over a second, and can leave the agents running."""
     for _, process in node.live_processes():
         process.send_signal(signal.SIGSTOP)  # so that it starts no other while they are being listed
@@ -117,35 +140,18 @@ def _find_head() -> str:
         raise WorkerError(f"Could not use Ray at auto: {error}") from error
 
 
-def resolve(host: str) -> str:
-    """The IPv4 address of `host`. Ray would take a loopback address such as 127.0.1.1 to mean every interface."""
+@contextmanager
+def _initialised(address: str, **options: object) -> Iterator[None]:
+    import ray
+
     try:
-        address = socket.gethostbyname(host)
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{host!r} has no IPv4 address: {error}.") from error
-    return LOOPBACK if ipaddress.ip_address(address).is_loopback else address
+        _init(address, options)
+        yield
+    finally:
+        ray.shutdown()
 
 
-class Route(NamedTuple):
-    head_ip: str
-    own_ip: str
-    """This machine's address, as the head sees it."""
-
-
-def reach(address: str) -> Route:
-    """The way to HOST:PORT, if something answers there. Ray itself would retry for minutes."""
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdigit() and int(port) < 2**16) or "/" in host:
-        raise InputError(f'ray must be "local", "auto" or HOST:PORT, not {address!r}.')
-    ip = resolve(host)
-    try:
-        with socket.create_connection((ip, int(port)), timeout=10) as link:
-            return Route(ip, link.getsockname()[0])
-    except OSError as error:
-        raise InputError(f"No Ray cluster answers at {address}: {error}.") from error
-
-
-def _init(address: str, options: dict[str, Any]) -> None:
+def _init(address: str, options: dict[str, object]) -> None:
     import ray
     from ray.exceptions import AuthenticationError
 

@@ -3,27 +3,42 @@
 Once the node is up, the cluster's HOST:PORT is printed as one line on standard output.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from distrcpi.core.arguments import whole
 from distrcpi.core.errors import InputError, WorkerError
-from distrcpi.executors.ray_launch import NODE, processes_of, quiet, reach, resolve, short_temporary_folder
+from distrcpi.executors.addresses import reach, resolve
+from distrcpi.executors.ray_launch import NODE, processes_of, quiet, short_temporary_folder
 from distrcpi.processes import supervisor
 from distrcpi.processes.cpus import usable_cpus
+
+if TYPE_CHECKING:
+    from ray._private.node import Node
+
+
+class Role(NamedTuple):
+    """The place of a node in its cluster."""
+
+    own_ip: str
+    head: str | None
+    """The IP:PORT that it joins, or None if it is the head itself."""
+    options: dict[str, object]
+    """Those of Ray's parameters that only this role has."""
 
 
 def read_token() -> str:
     """Only a token that the environment names counts: one left in the home folder may not be the other nodes'."""
-    token, path = os.environ.get("RAY_AUTH_TOKEN", ""), os.environ.get("RAY_AUTH_TOKEN_PATH")
+    token = os.environ.get("RAY_AUTH_TOKEN", "")
+    path = os.environ.get("RAY_AUTH_TOKEN_PATH")
     if not token and path:
         try:
             token = Path(path).read_text()
@@ -34,55 +49,65 @@ def read_token() -> str:
     return token.strip()
 
 
-def _head(host: str, port: int) -> dict[str, Any]:
-    """The options of a head."""
+def _as_head(host: str, port: int) -> Role:
     ip = resolve(host)
+    whole("--port", port, 0, 2**16 - 1)
     try:
-        socket.create_server((ip, whole("--port", port, 0, 2**16 - 1))).close()  # Ray would wait, then not say why
+        socket.create_server((ip, port)).close()  # Ray would wait, then not say why
     except OSError as error:
         raise InputError(f"Cannot listen on {ip}:{port}: {error}.") from error
-    return {"node_ip_address": ip, "gcs_server_port": port, "no_monitor": True}
+    return Role(ip, None, {"gcs_server_port": port, "no_monitor": True})
 
 
-def _worker(address: str) -> dict[str, Any]:
-    """The options of a node that joins the head at `address`."""
+def _joining(address: str) -> Role:
     route = reach(address)
-    return {"node_ip_address": route.own_ip, "gcs_address": f"{route.head_ip}:{address.rpartition(':')[2]}"}
+    return Role(route.own_ip, route.head, {"gcs_address": route.head})
 
 
-@contextmanager
-def _started(options: dict[str, Any]) -> Iterator[Any]:
+def _start(role: Role, cpus: int, folder: str) -> Node:
     from ray._private import node, parameter
     from ray.exceptions import AuthenticationError
 
-    head = options.get("gcs_address")
-    any_ports = {"min_worker_port": 0, "max_worker_port": 0}  # several nodes may share a machine
-    settings = parameter.RayParams(**NODE, **options, **any_ports, include_log_monitor=False)
+    parameters = parameter.RayParams(
+        **NODE,
+        **role.options,
+        node_ip_address=role.own_ip,
+        num_cpus=cpus,
+        temp_dir=folder,
+        min_worker_port=0,  # any ports, since several nodes may share a machine
+        max_worker_port=0,
+        include_log_monitor=False,
+    )
     try:
-        started = node.Node(settings, head=not head, shutdown_at_exit=False, spawn_reaper=True)
+        return node.Node(parameters, head=role.head is None, shutdown_at_exit=False, spawn_reaper=True)
     except AuthenticationError as error:
-        raise InputError(f"The cluster at {head} has a different token.") from error
+        raise InputError(f"The cluster at {role.head} has a different token.") from error
     except (ConnectionError, RuntimeError) as error:
         raise WorkerError(f"The node could not start: {error}") from error
-    try:
-        yield started
-    finally:
-        processes = processes_of(started)
-        started.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)  # says goodbye to the head
-        supervisor.kill_all(processes)  # agents that cannot reach the head would stay
 
 
-def serve(options: dict[str, Any], token: str) -> None:
+def _stop(node: Node) -> None:
+    processes = processes_of(node)
+    node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)  # tells the head that it is leaving
+    supervisor.kill_all(processes)  # agents that cannot reach the head would stay
+
+
+def _wait_for_a_failure(node: Node) -> None:
+    while not (dead := node.dead_processes()):
+        time.sleep(0.5)
+    name, process = dead[0]
+    raise WorkerError(f"Ray's {name} ended with status {process.returncode}.")
+
+
+def serve(role: Role, cpus: int, token: str) -> None:
     """Block for as long as all of the node's processes live."""
-    with (
-        quiet(options["node_ip_address"], token),
-        short_temporary_folder() as folder,
-        _started(options | {"temp_dir": folder}) as node,
-    ):
-        print(node.gcs_address, flush=True)
-        while not (dead := node.dead_processes()):
-            time.sleep(0.5)
-        raise WorkerError(f"Ray's {dead[0][0]} ended with status {dead[0][1].returncode}.")
+    with quiet(role.own_ip, token), short_temporary_folder() as folder:
+        node = _start(role, cpus, folder)
+        try:
+            print(node.gcs_address, flush=True)
+            _wait_for_a_failure(node)
+        finally:
+            _stop(node)
 
 
 def _arguments() -> argparse.Namespace:
@@ -98,9 +123,10 @@ def _arguments() -> argparse.Namespace:
 def _run() -> None:
     given = _arguments()
     try:
-        token, cpus = read_token(), whole("--cpus", given.cpus, 0)
-        options = _head(given.head, given.port) if given.join is None else _worker(given.join)
-        serve(options | {"num_cpus": cpus}, token)
+        token = read_token()
+        cpus = whole("--cpus", given.cpus, 0)
+        role = _as_head(given.head, given.port) if given.join is None else _joining(given.join)
+        serve(role, cpus, token)
     except (InputError, WorkerError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

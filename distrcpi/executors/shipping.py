@@ -19,7 +19,7 @@ def pack(obj: object) -> bytes:
     data = io.BytesIO()
     pickler = _Pickler(data)
     try:
-        pickler.dump(_Parcel(obj, _imported_by(obj)))
+        pickler.dump(_WithModules(obj, _imported_by(obj)))
     except Exception as error:
         raise InputError(
             f"The model or policy cannot be sent to workers ({error}). Fix that, or use workers=1."
@@ -33,22 +33,27 @@ def pack(obj: object) -> bytes:
 def _imported_by(obj: object) -> dict[str, ModuleType]:
     modules: dict[str, ModuleType] = {}
     for module in filter(_is_shipped, Walk(obj).imported):
-        if modules.setdefault(module.__name__, module).__file__ != module.__file__:
+        first = modules.setdefault(module.__name__, module)
+        if first.__file__ != module.__file__:
             raise ValueError(f"functions import two different modules named {module.__name__}; rename one")
     return modules
 
 
 def _is_shipped(module: ModuleType) -> bool:
-    """An extension module cannot travel, and cloudpickle always sends what the script itself defines."""
-    is_python = (getattr(module, "__file__", None) or ".py").endswith((".py", ".pyc"))
+    """An extension module cannot be sent, and cloudpickle always sends what the script itself defines."""
+    file = getattr(module, "__file__", None)
+    is_python = not file or file.endswith((".py", ".pyc"))
     return is_python and module.__name__ != "__main__" and not is_installed(module.__name__)
 
 
-class _Parcel:
-    def __init__(self, obj: object, modules: dict[str, ModuleType]) -> None:
-        self.obj, self.modules = obj, modules
+class _WithModules:
+    """Unpickles as the object alone, after putting the modules in `sys.modules`."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __init__(self, obj: object, modules: dict[str, ModuleType]) -> None:
+        self.obj = obj
+        self.modules = modules
+
+    def __reduce__(self) -> tuple[object, ...]:
         return _unpack, (self.obj, self.modules)
 
 
@@ -64,7 +69,7 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file)
         self.registered: list[ModuleType] = []
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> object:
         if isinstance(obj, ModuleType):
             self._register(obj.__name__)
         elif isinstance(obj, FunctionType | type):

@@ -6,8 +6,9 @@ import os
 
 def usable_cpus() -> int:
     """Those that this process may use: under Slurm, the job's; in a container, its quota."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return _within_quota(allowed)
+    if hasattr(os, "sched_getaffinity"):
+        return _within_quota(len(os.sched_getaffinity(0)))
+    return _within_quota(os.cpu_count() or 1)
 
 
 @functools.cache

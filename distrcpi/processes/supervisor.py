@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 GRACE = 1.2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-STOPPED = tuple(128 + number for number in _STOP_SIGNALS)
+_SIGNALLED = 128
+"""After a signal, the exit status is this plus the number of the signal."""
+STOPPED = tuple(_SIGNALLED + number for number in _STOP_SIGNALS)
 """The exit statuses after Ctrl-C and after SIGTERM."""
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 _SHOW_CURSOR = "\x1b[?25h"
 
 _folders_pipe: int | None = None
@@ -43,13 +46,18 @@ def supervise(work: Callable[[], None], *, if_parent_is_killed: signal.Signals) 
     gc.freeze()  # else each process's garbage collector copies the memory that they share
     child = os.fork()
     if child == 0:
-        _prctl(_PR_SET_PDEATHSIG, if_parent_is_killed)
-        if os.getppid() != parent:  # it has died already
-            os._exit(1)
+        _end_with(parent, if_parent_is_killed)
         _handle(signals, _unwind)
         work()
         sys.exit(0)
     return _Parent(child, folders).wait(signals)
+
+
+def _end_with(parent: int, number: signal.Signals) -> None:
+    """Have this process get that signal when its parent dies."""
+    _prctl(_PR_SET_PDEATHSIG, number)
+    if os.getppid() != parent:  # it has died already
+        os._exit(1)
 
 
 def remove_afterwards(folder: str) -> None:
@@ -69,37 +77,40 @@ def kill_all(processes: Iterable["psutil.Process"]) -> None:
 def with_descendants(processes: Iterable["psutil.Process"]) -> list["psutil.Process"]:
     import psutil
 
-    family = []
+    found = []
     for process in processes:
         with suppress(psutil.Error):
-            family += [process, *process.children(recursive=True)]
-    return family
+            found += [process, *process.children(recursive=True)]
+    return found
 
 
 class _Parent:
     def __init__(self, child: int, folders: int) -> None:
         import psutil
 
-        self._child, self._folders = child, folders
+        self._child = child
+        self._folders = folders
         self._stopped_by = 0
+        """The signal that was passed on, if any."""
         self._process = psutil.Process()
         # A shell's `> >(tee log)`, for one, is a child of this process that the work did not start.
-        self._spared = {process for process in self._process.children() if process.pid != child}
+        self._left_alone = {process for process in self._process.children() if process.pid != child}
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # orphans become children of this process, and so can still be found
 
     def wait(self, signals: list[signal.Signals]) -> int:
-        signal.signal(signal.SIGALRM, lambda number, frame: kill_all(self._family()))
+        signal.signal(signal.SIGALRM, lambda number, frame: kill_all(self._descendants()))
         _handle(signals, self._pass_on)
         status = self._wait_for_child()
         signal.setitimer(signal.ITIMER_REAL, 0)
         if status == 0:
             return 0
-        self._clean_up()
+        self._kill_leftovers()
+        self._remove_folders()
         if status < 0:
             self._explain(-status)
         if self._stopped_by:  # also if a library turned the interruption into an error of its own
-            return 128 + self._stopped_by
-        return status if status > 0 else 128 - status
+            return _SIGNALLED + self._stopped_by
+        return status if status > 0 else _SIGNALLED + abs(status)
 
     def _pass_on(self, number: int, frame: FrameType | None) -> None:
         if not self._stopped_by:
@@ -116,18 +127,20 @@ class _Parent:
                 return os.waitstatus_to_exitcode(status)
 
     def _children(self) -> set["psutil.Process"]:
-        return set(self._process.children()) - self._spared
+        return set(self._process.children()) - self._left_alone
 
-    def _family(self) -> list["psutil.Process"]:
+    def _descendants(self) -> list["psutil.Process"]:
         return with_descendants(self._children())
 
-    def _clean_up(self) -> None:
+    def _kill_leftovers(self) -> None:
         import psutil
 
         while children := self._children():  # a killed child leaves its own children to this process
             kill_all(children)
             _, unkillable = psutil.wait_procs(children, timeout=GRACE)
-            self._spared.update(unkillable)
+            self._left_alone.update(unkillable)
+
+    def _remove_folders(self) -> None:
         os.set_blocking(self._folders, False)
         with suppress(BlockingIOError):
             for folder in os.read(self._folders, 2**16).split(b"\0")[:-1]:
@@ -153,7 +166,7 @@ def _unwind(number: int, frame: FrameType | None) -> NoReturn:
     _handle(_STOP_SIGNALS, lambda number, frame: None)
     if number == signal.SIGINT:
         raise KeyboardInterrupt
-    raise SystemExit(128 + number)
+    raise SystemExit(_SIGNALLED + number)
 
 
 def _prctl(option: int, value: int) -> None:

@@ -9,32 +9,34 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_patience = 0.0
+_timeout = 0.0
+"""0 while nothing is watched."""
 _fed_at = 0.0
 
 
 def feed() -> None:
     """Report progress. Outside `watching`, this does nothing."""
     global _fed_at
-    if _patience and time.monotonic() - _fed_at > _patience / 10:
+    if _timeout and time.monotonic() - _fed_at > _timeout / 10:
         _fed_at = time.monotonic()
-        faulthandler.dump_traceback_later(_patience, exit=True, file=2)
+        faulthandler.dump_traceback_later(_timeout, exit=True, file=2)
 
 
 @contextmanager
-def watching(patience: float) -> Iterator[None]:
-    """Exit the process if `patience` seconds pass with no call of `feed`. With 0, pause any watch."""
-    before = _patience
-    _arm(patience)
+def watching(timeout: float) -> Iterator[None]:
+    """Exit the process if `timeout` seconds pass with no call of `feed`. With 0, pause any watch."""
+    before = _timeout
+    _restart(timeout)
     try:
         yield
     finally:
-        _arm(before)
+        _restart(before)
 
 
-def _arm(patience: float) -> None:
-    global _patience, _fed_at
-    if _patience:
+def _restart(timeout: float) -> None:
+    global _timeout, _fed_at
+    if _timeout:
         faulthandler.cancel_dump_traceback_later()
-    _patience, _fed_at = patience, -math.inf
+    _timeout = timeout
+    _fed_at = -math.inf
     feed()

@@ -36,7 +36,9 @@ class Sweep:
     """A cell for each stage. A cell whose gate is shut waits there."""
 
     def __init__(self, folder):
-        self.folder, self.drivers, self.seen = folder, [], set()
+        self.folder = folder
+        self.drivers = []
+        self.seen = set()
         (folder / "model.py").write_text(MODEL)
 
     def plan(self, stages, shut=()):
@@ -99,7 +101,8 @@ def test_killing_an_actor_a_node_and_the_driver_changes_no_result(sweep):
     sweep.plan(stages=8, shut=(1, 3, 5))
     with running(nodes=2) as cluster:
         driver = sweep.start_on(cluster)
-        actor, survivor = sweep.waiting_at(1), sweep.waiting_at(3)
+        actor = sweep.waiting_at(1)
+        survivor = sweep.waiting_at(3)
         actor.kill()
         replacement = sweep.waiting_at(1)
 
@@ -141,7 +144,7 @@ def test_a_node_that_joins_during_a_run_is_used(sweep):
 def test_a_wrong_token_and_a_lack_of_free_cpus_are_errors(sweep):
     sweep.plan(stages=1)
     with running(nodes=0) as cluster:
-        starved = sweep.start_on(cluster, "--timeout", 15)
-        stranger = sweep.start_on(cluster, "--out", "other", RAY_AUTH_TOKEN="wrong")
-        assert "needs its token" in refusal(stranger, status=2)
-        assert "no free CPUs" in refusal(starved, status=1)
+        without_cpus = sweep.start_on(cluster, "--timeout", 15)
+        with_wrong_token = sweep.start_on(cluster, "--out", "other", RAY_AUTH_TOKEN="wrong")
+        assert "needs its token" in refusal(with_wrong_token, status=2)
+        assert "no free CPUs" in refusal(without_cpus, status=1)

@@ -15,7 +15,7 @@ from distrcpi.executors.ray_launch import short_temporary_folder
 from tests.cluster.two_machines import HEAD, OTHER
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
-IMPATIENT = {
+SHORT_TIMEOUTS = {
     "RAY_grpc_client_keepalive_time_ms": "1000",
     "RAY_grpc_client_keepalive_timeout_ms": "3000",
     "RAY_gcs_rpc_server_reconnect_timeout_s": "5",
@@ -40,7 +40,9 @@ def test_nodes_contact_only_each_other_and_leave_nothing_when_the_link_is_cut(tm
         done = subprocess.run(
             [*ISOLATED, *trace, sys.executable, "-m", "tests.cluster.two_machines"],
             cwd=Path(__file__).parents[2],
-            env=os.environ | IMPATIENT | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "token", "TMPDIR": temporary},
+            env=os.environ
+            | SHORT_TIMEOUTS
+            | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "token", "TMPDIR": temporary},
             capture_output=True,
             text=True,
             timeout=300,

@@ -15,7 +15,7 @@ import psutil
 import pytest
 import yaml
 
-from distrcpi.executors import ray_launch
+from distrcpi.executors import addresses
 from tests.models import all_gone
 
 RECIPES = Path(__file__).parents[2] / "cluster"
@@ -48,7 +48,7 @@ def test_the_slurm_script_parses():
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.1.1", "localhost"])
 def test_every_loopback_address_becomes_the_one_that_ray_keeps_private(host):
-    assert ray_launch.resolve(host) == "127.0.0.1"
+    assert addresses.resolve(host) == "127.0.0.1"
 
 
 def node_error(*args, **variables):

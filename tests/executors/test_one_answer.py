@@ -67,8 +67,8 @@ def test_an_unguarded_script_with_a_helper_file_and_a_lambda(tmp_path):
                 return -abs(state[0]) - 0.1 * prices.price(action), False
 
         means = [
-            distrcpi.estimate_q(Walk(), lambda s: 0 if s[0] > 0 else 2, np.arange(40.0), allocator=rule, **where).mean
-            for rule, where in [("auto", {"workers": 1}), ("auto", {"workers": 2}), ("auto", {"ray": "local"})]
+            distrcpi.estimate_q(Walk(), lambda s: 0 if s[0] > 0 else 2, np.arange(40.0), allocator="auto", **where).mean
+            for where in [{"workers": 1}, {"workers": 2}, {"ray": "local"}]
         ]
         print(len({mean.tobytes() for mean in means}))
     """

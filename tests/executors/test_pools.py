@@ -36,7 +36,7 @@ def where(request):
 
 
 def values(pool, function, shared, work):
-    return [outcome.value for outcome in pool.map(function, shared, work)]
+    return [result.value for result in pool.map(function, shared, work)]
 
 
 def test_idle_deaths_cost_no_tries_and_crashes_do(where, tmp_path, monkeypatch):
@@ -54,7 +54,7 @@ def test_idle_deaths_cost_no_tries_and_crashes_do(where, tmp_path, monkeypatch):
     assert (tmp_path / "log").read_text() == "xx"  # the first loss, which proves nothing, and the one try
 
 
-def test_each_warning_of_a_worker_is_said_once(where, caplog):
+def test_each_warning_of_a_worker_is_logged_once(where, caplog):
     log = logging.getLogger("distrcpi")
     log.warning("the driver's")
     with open_executor(CPUS, where) as pool:
@@ -66,7 +66,7 @@ def test_each_warning_of_a_worker_is_said_once(where, caplog):
     assert caplog.messages.count("another") == 2
 
 
-def test_a_sweeps_cells_are_heard(cli, tmp_path, caplog):
+def test_the_warnings_of_a_sweeps_cells_are_relayed(cli, tmp_path, caplog):
     (tmp_path / "still.py").write_text(
         "import numpy as np, distrcpi\n"
         "class Still(distrcpi.Simulator):\n"
@@ -92,7 +92,8 @@ def seen_by_an_autoscaler():
 def test_waiting_tasks_are_demand_and_it_is_given_back(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(demand, "PERIOD", 0.1)
     monkeypatch.setattr(ray_pool, "SPARE_AFTER", 0.1)
-    first, last = tmp_path / "first", tmp_path / "last"
+    first = tmp_path / "first"
+    last = tmp_path / "last"
     with open_executor(None, cluster) as pool, ThreadPoolExecutor() as driver:
         work = driver.submit(values, pool, tasks.wait_for, (), [first] * (CPUS + 2) + [last])
         try:
@@ -112,5 +113,5 @@ def test_demand_begins_after_a_period_is_bounded_and_ends(waiting, cpus):
     assert wanted.extra_workers(0.0, waiting, cpus) == wanted.extra_workers(PERIOD / 2, waiting, cpus) == 0
     assert 1 <= wanted.extra_workers(PERIOD, waiting, cpus) <= min(waiting, max(cpus, FIRST_STEP), LARGEST_STEP)
     wanted.extra_workers(1.9 * PERIOD, 0, cpus)
-    assert wanted.extra_workers(2 * PERIOD, 0, cpus) > 0  # a pause between two batches
+    assert wanted.extra_workers(2 * PERIOD, 0, cpus) > 0  # a pause between two rounds
     assert wanted.extra_workers(4 * PERIOD, 0, cpus) == 0

@@ -20,7 +20,8 @@ def test_a_containers_quota_counts(quota, cpus):
 
 
 def test_a_change_of_affinity_counts():
-    allowed, before = os.sched_getaffinity(0), usable_cpus()
+    allowed = os.sched_getaffinity(0)
+    before = usable_cpus()
     os.sched_setaffinity(0, {min(allowed)})
     try:
         assert usable_cpus() == 1
