@@ -10,7 +10,7 @@ from distrcpi.usercode.installed import is_framework, package_of
 Trust = Callable[[str], bool]
 """Whether a dotted name may be loaded."""
 
-_PARTS = {
+_COMPONENTS = {
     "sklearn._loss.loss": ("HalfTweedieLoss", "HalfTweedieLossIdentity"),
     "sklearn.calibration": ("_CalibratedClassifier", "_SigmoidCalibration", "_TemperatureScaling"),
     "sklearn.cluster._bisect_k_means": ("_BisectingTree",),
@@ -26,8 +26,12 @@ _PARTS = {
     "sklearn.utils._metadata_requests": ("MetadataRequest", "MethodMetadataRequest"),
 }
 """What fitted estimators hold, beyond the estimators and arrays that skops itself trusts."""
-_FAMILIES = ("sklearn.gaussian_process.kernels", "sklearn.metrics._dist_metrics", "sklearn.model_selection._split")
-"""Modules whose own classes are all such parts: kernels, distances and splitters."""
+_MODULES_OF_COMPONENTS = (
+    "sklearn.gaussian_process.kernels",
+    "sklearn.metrics._dist_metrics",
+    "sklearn.model_selection._split",
+)
+"""Modules whose own classes are all such components: kernels, distances and splitters."""
 
 
 def dump(estimator: object) -> bytes:
@@ -41,10 +45,10 @@ def load(data: bytes, trusts: Trust) -> object:
     import skops.io
 
     names = skops.io.get_untrusted_types(data=data)
-    strangers = [name for name in names if not (_is_sklearn_part(name) or trusts(name))]
-    if strangers:
+    untrusted = [name for name in names if not (_is_sklearn_component(name) or trusts(name))]
+    if untrusted:
         raise InputError(
-            f"Loading this policy would run {', '.join(strangers)}. If you trust that, pass trusted={strangers}."
+            f"Loading this policy would run {', '.join(untrusted)}. If you trust that, pass trusted={untrusted}."
         )
     with blame("Loading the stored estimator"):
         return skops.io.loads(data, trusted=names)
@@ -59,18 +63,23 @@ def trust_in(estimator: object) -> Trust:
     import skops.io
 
     own = set(skops.io.get_untrusted_types(data=dump(estimator)))
-    if lambdas := [name for name in own if "<" in name]:
-        raise InputError(f"The learner holds {lambdas[0]}, which cannot be stored. Use a named function of a module.")
+    unnamed = [name for name in own if "<" in name]  # as in <lambda>
+    if unnamed:
+        raise InputError(f"The learner holds {unnamed[0]}, which cannot be stored. Use a named function of a module.")
     packages = {package_of(name) for name in own if not is_framework(name)}
-    return lambda name: name in own or (package_of(name) in packages and _is_defined_there(name))
+
+    def trusts(name: str) -> bool:
+        return name in own or (package_of(name) in packages and _is_defined_there(name))
+
+    return trusts
 
 
-def _is_sklearn_part(name: str) -> bool:
+def _is_sklearn_component(name: str) -> bool:
     module, _, kind = name.rpartition(".")
-    if module in _FAMILIES:
+    if module in _MODULES_OF_COMPONENTS:
         importlib.import_module(module)
         return _is_defined_there(name)
-    return kind in _PARTS.get(module, ())
+    return kind in _COMPONENTS.get(module, ())
 
 
 def _is_defined_there(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Writes that happen whole or not at all, and folders that one driver holds at a time."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
@@ -14,6 +16,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.usercode.identity import data_digest
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from filelock import SoftFileLease
 
 FORMAT = 1
@@ -21,11 +24,12 @@ FORMAT = 1
 NUMERICS = 3
 """Raised whenever the same settings would give other numbers."""
 REDO = "Run the training command again to redo it."
-"""The cure for damage to a run folder."""
+"""The advice on damage to a run folder."""
 LEASE = 10.0
 """The seconds of silence after which the driver that holds a folder counts as dead."""
+_LONGEST_LISTED = 100  # numbers in an array that JSON shows in full
 
-_leases: dict[Path, "SoftFileLease"] = {}
+_leases: dict[Path, SoftFileLease] = {}
 
 
 @contextmanager
@@ -44,26 +48,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """A value as it reads back from JSON. A large array or another object is only named."""
     return json.loads(json.dumps(value, default=_simplify, skipkeys=True))
 
 
-def _simplify(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.size <= 100 else f"array of shape {value.shape}, {_array_digest(value)[:8]}"
-    return getattr(value, "__qualname__", type(value).__qualname__)
+def _simplify(value: object) -> object:
+    if not isinstance(value, np.ndarray | np.generic):
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    if value.size <= _LONGEST_LISTED:
+        return value.tolist()
+    return f"array of shape {value.shape}, {_array_digest(value)[:8]}"
 
 
 def _array_digest(array: np.ndarray | np.generic) -> str:
     """Stored parameters are compared by this, so its every byte is part of the format."""
     if array.dtype.hasobject:
         return data_digest(array)
-    header = f"{array.dtype.str!r};'tuple';" + "".join(f"{length};" for length in array.shape) + ")"
+    lengths = "".join(f"{length};" for length in array.shape)
+    header = f"{array.dtype.str!r};'tuple';{lengths})"
     return hashlib.sha256(header.encode() + array.tobytes() + b")").hexdigest()
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: object) -> None:
     with replacing(path) as file:
         file.write(json.dumps(value, indent=1, default=_simplify).encode())
 
@@ -74,17 +81,17 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def reading(path: Path, cure: str = "") -> Iterator[None]:
+def reading(path: Path, advice: str = "") -> Iterator[None]:
     """Whatever goes wrong in decoding a stored file is reported as damage to it."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). {cure}".strip()) from error
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). {advice}".strip()) from error
 
 
-def write_table(path: Path, table: Any) -> None:
+def write_table(path: Path, table: pa.Table) -> None:
     import pyarrow.parquet as pq
 
     with replacing(path) as file:
@@ -100,8 +107,7 @@ def holding(folder: Path, manifest: str) -> Iterator[None]:
     """
     from filelock import SoftFileLease, Timeout
 
-    if not (folder / manifest).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
+    _require_ours_or_empty(folder, manifest)
     lease = SoftFileLease(folder / ".lease", lease_duration=LEASE, heartbeat_interval=LEASE / 10)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -118,10 +124,18 @@ def holding(folder: Path, manifest: str) -> Iterator[None]:
             del _leases[folder]
 
 
+def _require_ours_or_empty(folder: Path, manifest: str) -> None:
+    if (folder / manifest).exists():
+        return
+    if folder.is_file() or any(folder.glob("[!.]*")):
+        raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
+
+
 def _require_still_held(path: Path) -> None:
     """A driver that was suspended for longer than its lease must not write beside its successor."""
     for folder in _leases.keys() & path.parents:
         lease = _leases[folder]
         owner = lease.owner
-        if not os.path.exists(lease.lock_file) or (owner and owner.token != lease.token):
+        has_another_owner = owner and owner.token != lease.token
+        if has_another_owner or not os.path.exists(lease.lock_file):
             raise InputError(f"Another process took over {folder} while this one was paused, so this one stops.")

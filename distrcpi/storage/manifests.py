@@ -12,19 +12,29 @@ from distrcpi.storage.files import FORMAT, NUMERICS, read_json
 def read_manifest(path: Path, kind: str, layout: Mapping[str, Any]) -> dict[str, Any]:
     """`layout` is as for `misfit`."""
     if not path.exists():
-        near = (*path.parent.glob(f"*/{path.name}"), *path.parent.parent.glob(f"*/{path.name}"))
-        raise unknown(f"{kind} folder", str(path.parent), sorted(str(other.parent) for other in near))
+        raise unknown(f"{kind} folder", str(path.parent), _folders_nearby(path))
     manifest = read_json(path)
-    if not misfit(manifest, {"format": int}) and manifest["format"] > FORMAT:
+    _refuse_a_later_format(path.parent, manifest)
+    wrong = misfit(manifest, {"format": [FORMAT], "versions": {"distrcpi": str}, **layout})
+    if wrong:
         raise InputError(
-            f"{path.parent} has format {manifest['format']}; this release reads {FORMAT}. Upgrade distrcpi."
-        )
-    if entry := misfit(manifest, {"format": [FORMAT], "versions": {"distrcpi": str}, **layout}):
-        raise InputError(
-            f"{path} is damaged, or does not belong to a distrcpi {kind}: {entry} is missing or wrong. "
+            f"{path} is damaged, or does not belong to a distrcpi {kind}: {wrong} is missing or wrong. "
             "Choose another folder."
         )
     return manifest
+
+
+def _folders_nearby(path: Path) -> list[str]:
+    """Those that have such a manifest, inside the folder that lacks it or beside that."""
+    inside = path.parent.glob(f"*/{path.name}")
+    beside = path.parent.parent.glob(f"*/{path.name}")
+    return sorted(str(other.parent) for other in (*inside, *beside))
+
+
+def _refuse_a_later_format(folder: Path, manifest: Any) -> None:
+    has_format = not misfit(manifest, {"format": int})
+    if has_format and manifest["format"] > FORMAT:
+        raise InputError(f"{folder} has format {manifest['format']}; this release reads {FORMAT}. Upgrade distrcpi.")
 
 
 def misfit(value: object, layout: Any, name: str = "") -> str:
@@ -33,22 +43,40 @@ def misfit(value: object, layout: Any, name: str = "") -> str:
     A layout is a type, a list or range of the valid values, or a dictionary of layouts.
     There, a key that ends in "?" may be absent, and the key "*" stands for every key.
     """
+    if isinstance(layout, Mapping) and isinstance(value, dict):
+        return _first_misfit(value, layout, name)
+    if _fits(value, layout):
+        return ""
+    return name or "its content"
+
+
+def _fits(value: object, layout: Any) -> bool:
+    """For a value that has no entries to check."""
+    if isinstance(layout, Mapping):
+        return False
     if isinstance(layout, list | range):
-        fits = type(value) is type(layout[0]) and value in layout
-    elif not isinstance(layout, Mapping):
-        fits = isinstance(value, layout)
-    elif isinstance(value, dict):
-        found = (misfit(value.get(key), part, f"{name}.{key}".lstrip(".")) for key, part in _entries(value, layout))
-        return next(filter(None, found), "")
-    else:
-        fits = False
-    return "" if fits else name or "its content"
+        return type(value) is type(layout[0]) and value in layout
+    return isinstance(value, layout)
 
 
-def _entries(value: dict[str, Any], layout: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def _first_misfit(value: dict[str, Any], layout: Mapping[str, Any], name: str) -> str:
+    for key, entry_layout in _layouts_of_entries(value, layout).items():
+        wrong = misfit(value.get(key), entry_layout, f"{name}.{key}".lstrip("."))
+        if wrong:
+            return wrong
+    return ""
+
+
+def _layouts_of_entries(value: dict[str, Any], layout: Mapping[str, Any]) -> dict[str, Any]:
+    """Of those that the value has or must have."""
     if "*" in layout:
-        return [(key, layout["*"]) for key in value]
-    return [(key.rstrip("?"), part) for key, part in layout.items() if not key.endswith("?") or key[:-1] in value]
+        return dict.fromkeys(value, layout["*"])
+    layouts = {}
+    for written, entry_layout in layout.items():
+        key = written.removesuffix("?")
+        if key in value or not written.endswith("?"):
+            layouts[key] = entry_layout
+    return layouts
 
 
 def require_same_numerics(folder: Path, numerics: object) -> None:

@@ -27,47 +27,65 @@ class Kind(NamedTuple):
 
 def write(path: Path, record: object, kinds: Iterable[Kind]) -> None:
     """A value that is no list, array, JSON scalar or one of `kinds` is an estimator, and is stored by skops."""
-    known = {kind.dataclass: kind for kind in kinds}
-    arrays: dict[str, Any] = {}
-
-    def store(array: np.ndarray) -> str:
-        name = f"array_{len(arrays)}"
-        arrays[name] = array
-        return name
-
-    def encode(value: object) -> object:
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if isinstance(value, np.ndarray):
-            return {"array": store(value)}
-        if isinstance(value, list):
-            return [encode(item) for item in value]
-        if kind := known.get(type(value)):
-            fields = {stored: encode(getattr(value, name)) for stored, name in kind.field_names().items()}
-            return {"kind": kind.name, "fields": fields}
-        return {"estimator": store(np.frombuffer(estimators.dump(value), np.uint8))}
-
-    structure = json.dumps(encode(record))
+    encoder = _Encoder(kinds)
+    structure = json.dumps(encoder.encode(record))
     with replacing(path) as file:
-        np.savez(file, structure=np.array(structure), allow_pickle=False, **arrays)
+        np.savez(file, structure=np.array(structure), allow_pickle=False, **encoder.arrays)
 
 
 def read(path: Path, kinds: Iterable[Kind], trusts: estimators.Trust = estimators.trust_nothing) -> Any:
     """Only `kinds` are built, and in an estimator only scikit-learn's classes and those that the caller `trusts`."""
-    known = {kind.name: kind for kind in kinds}
+    with reading(path, REDO), np.load(path, allow_pickle=False) as arrays:
+        structure = json.loads(str(arrays["structure"]))
+        return _Decoder(kinds, arrays, trusts).decode(structure)
 
-    def decode(node: object) -> object:
+
+class _Encoder:
+    """From a value to JSON that names its arrays."""
+
+    def __init__(self, kinds: Iterable[Kind]) -> None:
+        self._kinds = {kind.dataclass: kind for kind in kinds}
+        self.arrays: dict[str, np.ndarray] = {}
+
+    def encode(self, value: object) -> object:
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray):
+            return {"array": self._add(value)}
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if type(value) in self._kinds:
+            return self._encode_dataclass(value, self._kinds[type(value)])
+        return {"estimator": self._add(np.frombuffer(estimators.dump(value), np.uint8))}
+
+    def _encode_dataclass(self, value: object, kind: Kind) -> object:
+        fields = {stored: self.encode(getattr(value, name)) for stored, name in kind.field_names().items()}
+        return {"kind": kind.name, "fields": fields}
+
+    def _add(self, array: np.ndarray) -> str:
+        name = f"array_{len(self.arrays)}"
+        self.arrays[name] = array
+        return name
+
+
+class _Decoder:
+    def __init__(self, kinds: Iterable[Kind], arrays: Mapping[str, np.ndarray], trusts: estimators.Trust) -> None:
+        self._kinds = {kind.name: kind for kind in kinds}
+        self._arrays = arrays
+        self._trusts = trusts
+
+    def decode(self, node: object) -> object:
         if isinstance(node, list):
-            return [decode(item) for item in node]
+            return [self.decode(item) for item in node]
         if not isinstance(node, dict):
             return node
         if "array" in node:
-            return arrays[node["array"]]
+            return self._arrays[node["array"]]
         if "estimator" in node:
-            return estimators.load(arrays[node["estimator"]].tobytes(), trusts)
-        kind = known[node["kind"]]
-        names = kind.field_names()
-        return kind.dataclass(**{names[stored]: decode(value) for stored, value in node["fields"].items()})
+            return estimators.load(self._arrays[node["estimator"]].tobytes(), self._trusts)
+        return self._decode_dataclass(self._kinds[node["kind"]], node["fields"])
 
-    with reading(path, REDO), np.load(path, allow_pickle=False) as arrays:
-        return decode(json.loads(str(arrays["structure"])))
+    def _decode_dataclass(self, kind: Kind, fields: dict[str, object]) -> object:
+        names = kind.field_names()
+        values = {names[stored]: self.decode(node) for stored, node in fields.items()}
+        return kind.dataclass(**values)
