@@ -1,11 +1,19 @@
 """`distrcpi sweep`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from distrcpi.cli import options
+
+if TYPE_CHECKING:
+    from distrcpi.sweeps.grid import Grid
+    from distrcpi.sweeps.plan import Plan
+    from distrcpi.sweeps.run import Summary
+    from distrcpi.sweeps.spec import Placement
+
+_PROGRESS_LINES = 20  # in place of the bar, where there is no terminal
 
 
 def sweep(
@@ -18,40 +26,65 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Run a grid of settings. Only missing or failed cells run. Exits 1 if any failed."""
-    from distrcpi.cli.progress import bar
-    from distrcpi.sweeps import run
     from distrcpi.sweeps.grid import Grid
+    from distrcpi.sweeps.plan import plan_for
+    from distrcpi.sweeps.spec import Placement
 
     grid = Grid(file)
-    out = out or Path(grid.where.get("out", Path("runs", file.stem)))
+    out = out or _default_folder(grid, file)
     if dry_run:
-        plan = run.dry_run(grid, out)
-        options.show(as_json, plan, _plan_text(plan))
+        _show_plan(plan_for(grid, out), as_json)
         return
-    with options.resumable(out), bar() as progress:
-        task, where = (
-            progress.add_task("cells", total=len(grid)),
-            run.placement(grid, workers=workers, ray=ray, timeout=timeout),
-        )
-
-        def advance(done: int, total: int) -> None:
-            progress.update(task, completed=done)
-            if progress.disable and done * 20 // total > (done - 1) * 20 // total:
-                progress.console.print(f"{done:,} of {total:,} cells")
-
-        summary = run.run_into(out, grid, where, advance)
-    text = "{cells:,} cells: {stored:,} were stored, {ran:,} ran, {failed:,} failed.".format(**summary)
-    options.show(as_json, summary | {"out": str(out)}, f"{text} Results are in {out / 'results'}")
-    if summary["failed"]:
-        typer.echo(
-            f"The error column has each traceback. The first ends:\n{summary['error'].strip().splitlines()[-1]}",
-            err=True,
-        )
+    placement = Placement(workers, ray, timeout).with_defaults(grid.placement)
+    summary = _run_with_progress(out, grid, placement)
+    _show_summary(summary, out, as_json)
+    if summary.error is not None:
+        last_line = summary.error.strip().splitlines()[-1]
+        typer.echo(f"The error column has each traceback. The first ends:\n{last_line}", err=True)
         raise typer.Exit(1)
 
 
-def _plan_text(plan: dict[str, Any]) -> str:
-    text = "{cells:,} cells: {stored:,} stored, {to_run:,} to run.\n"
-    text += "At most {rollouts:,} rollouts; {largest_cell:,} in the largest cell."
-    more = "\n{self_sizing:,} more cells choose their own budget or iterations, and are not in that cost."
-    return (text + more * bool(plan["self_sizing"])).format(**plan)
+def _default_folder(grid: "Grid", file: Path) -> Path:
+    return Path("runs", file.stem) if grid.out is None else Path(grid.out)
+
+
+def _run_with_progress(out: Path, grid: "Grid", placement: "Placement") -> "Summary":
+    from distrcpi.cli.progress import bar
+    from distrcpi.sweeps.run import run_into
+
+    with options.resumable(out), bar() as progress:
+        task = progress.add_task("cells", total=len(grid))
+
+        def advance(done: int, total: int) -> None:
+            progress.update(task, completed=done)
+            if progress.disable and _lines_due(done, total) > _lines_due(done - 1, total):
+                progress.console.print(f"{done:,} of {total:,} cells")
+
+        return run_into(out, grid, placement, advance)
+
+
+def _lines_due(done: int, total: int) -> int:
+    return done * _PROGRESS_LINES // total
+
+
+def _show_plan(plan: "Plan", as_json: bool) -> None:
+    lines = [
+        f"{plan.cells:,} cells: {plan.stored:,} stored, {plan.to_run:,} to run.",
+        f"At most {plan.rollouts:,} rollouts; {plan.largest_cell:,} in the largest cell.",
+    ]
+    if plan.self_sizing:
+        lines.append(
+            f"{plan.self_sizing:,} more cells choose their own budget or iterations, and are not in that cost."
+        )
+    options.show(as_json, plan._asdict(), "\n".join(lines))
+
+
+def _show_summary(summary: "Summary", out: Path, as_json: bool) -> None:
+    data = summary._asdict() | {"out": str(out)}
+    if summary.error is None:
+        del data["error"]
+    text = (
+        f"{summary.cells:,} cells: {summary.stored:,} were stored, {summary.ran:,} ran, {summary.failed:,} failed. "
+        f"Results are in {out / 'results'}"
+    )
+    options.show(as_json, data, text)

@@ -1,164 +1,114 @@
 """`sweep`: run the cells of a grid that are missing or failed."""
 
-import logging
 import os
-from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from distrcpi.core.errors import InputError
 from distrcpi.executors import open_executor
-from distrcpi.executors.host import versions
-from distrcpi.storage.files import FORMAT, NUMERICS, holding, write_json
-from distrcpi.storage.manifests import require_same_numerics
-from distrcpi.sweeps.cells import planned_rollouts, run_cell
-from distrcpi.sweeps.dataset import (
-    MANIFEST,
-    Dataset,
-    as_table,
-    finished_cells,
-    has_rows,
-    load_results,
-    read_sweep_manifest,
-    schema_for,
-    tidy,
-)
-from distrcpi.sweeps.grid import Grid
-from distrcpi.training.settings import PARTS
+from distrcpi.executors.base import TaskResult
+from distrcpi.storage.files import holding
+from distrcpi.sweeps.cells import CellResult, run_cell
+from distrcpi.sweeps.dataset import MANIFEST, load_results
+from distrcpi.sweeps.grid import Cell, Grid
+from distrcpi.sweeps.resuming import resume
+from distrcpi.sweeps.schema import Row, as_table, combined, schema_for
+from distrcpi.sweeps.spec import Placement
 
-Progress = Callable[[int, int], Any]
+Progress = Callable[[int, int], None]
+"""It is told how many cells have a row, and how many there are."""
+
+
+class Summary(NamedTuple):
+    """Counts of cells. The fields are the keys that `--json` prints."""
+
+    cells: int
+    stored: int
+    """Before this call."""
+    ran: int = 0
+    failed: int = 0
+    """Of those that ran."""
+    error: str | None = None
+    """The traceback of the first failure."""
+
+    def after(self, row: Row) -> "Summary":
+        """With one more cell that ran."""
+        summary = self._replace(ran=self.ran + 1)
+        if row["status"] == "ok":
+            return summary
+        return summary._replace(failed=self.failed + 1, error=self.error or row["error"])
 
 
 def sweep(
-    spec: Mapping[str, Any] | str | os.PathLike,
-    out: str | os.PathLike | None = None,
+    spec: Mapping[str, object] | str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
     *,
     workers: int | None = None,
     ray: str | None = None,
     timeout: float | None = None,
 ) -> pa.Table:
-    """Run a grid, given as a TOML file or the same as a dictionary, and return a row for each cell.
+    """Run a grid of settings, and return a row for each cell.
 
-    With `out`, rows are stored as they finish, and the same call resumes. A cell that fails has
-    `status` "failed" and its traceback in `error`, and the others go on.
+    A cell that fails has `status` "failed" and its traceback in `error`, and the others go on.
+
+    Args:
+        spec: A TOML file, or the same as a dictionary: a `simulator`, its parameters under `set`, and `train`'s
+            settings. A list is an axis of the grid. It may also hold the arguments below, as their defaults.
+        out: A folder in which rows are stored as they finish. The same call then resumes, and the table has all the
+            rows of that folder.
+        workers: How many processes run cells. Default: every usable CPU. 1 runs them in this process.
+        ray: As for `train`.
+        timeout: As for `train`.
+
+    Example:
+        >>> table = distrcpi.sweep({"simulator": "race-car", "iterations": 1, "budget": [4, 8]}, workers=1)
+        >>> table.select(["budget", "status"]).to_pylist()
+        [{'budget': 4.0, 'status': 'ok'}, {'budget': 8.0, 'status': 'ok'}]
     """
     grid = Grid(spec)
-    where = placement(grid, workers=workers, ray=ray, timeout=timeout)
-    if (out := out or grid.where.get("out")) is None:
-        rows = list(_rows(grid, range(len(grid)), where))
-        return tidy([as_table(rows, schema_for(grid.column_values(), []))])
-    run_into(Path(out), grid, where, lambda done, total: None)
+    placement = Placement(workers, ray, timeout).with_defaults(grid.placement)
+    out = out or grid.out
+    if out is None:
+        return _run_in_memory(grid, placement)
+    run_into(Path(out), grid, placement, lambda done, total: None)
     return load_results(out)
 
 
-def placement(grid: Grid, **given: Any) -> dict[str, Any]:
-    return {key: grid.where.get(key) if value is None else value for key, value in given.items()}
+def _run_in_memory(grid: Grid, placement: Placement) -> pa.Table:
+    rows = list(_run_cells(grid, range(len(grid)), placement))
+    table = as_table(rows, schema_for(grid.column_values()))
+    return combined([table])
 
 
-def run_into(folder: Path, grid: Grid, where: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    """Returns the counts of cells, and the first failure's traceback."""
+def run_into(folder: Path, grid: Grid, placement: Placement, progress: Progress) -> Summary:
     with holding(folder, MANIFEST):
-        dataset, missing = _reconcile(folder, grid)
-        summary: dict[str, Any] = {"cells": len(grid), "stored": len(grid) - len(missing), "ran": 0, "failed": 0}
+        writer, missing = resume(folder, grid)
+        summary = Summary(cells=len(grid), stored=len(grid) - len(missing))
         try:
-            for row in _rows(grid, missing, where):
-                dataset.add(row)
-                summary["ran"] += 1
-                if row["status"] == "failed":
-                    summary["failed"] += 1
-                    summary.setdefault("error", row["error"])
-                progress(summary["stored"] + summary["ran"], len(grid))
+            for row in _run_cells(grid, missing, placement):
+                writer.add(row)
+                summary = summary.after(row)
+                progress(summary.stored + summary.ran, summary.cells)
         finally:
-            dataset.flush()
+            writer.flush()
     return summary
 
 
-def _reconcile(folder: Path, grid: Grid) -> tuple[Dataset, Sequence[int]]:
-    """Set aside the rows of edited code, forget failures that are to be tried again, and list what is missing."""
-    known = _resumable_manifest(folder, grid)
-    write_json(folder / MANIFEST, _manifest(known["code"], known["models"]))
-    edited = _edited(grid, known)
-    wanted, done = {cell.slot: (cell.number, cell.id) for cell in grid}, set[str]()
-
-    def verdict(row: dict[str, Any]) -> str:
-        if row["slot"] not in wanted:
-            return "aside" if any(f"{part} {row.get(part)}" in edited for part in ("simulator", *PARTS)) else "keep"
-        if row["status"] != "ok" or row["cell"] in done:
-            return "drop"
-        if row["cell"] != wanted[row["slot"]][1]:
-            return "aside"
-        done.add(row["cell"])
-        return "keep"
-
-    dataset = Dataset(folder, grid.column_values())
-    dataset.sift(verdict)
-    models = {name: codes for name, codes in known["models"].items() if name not in edited}
-    models |= {name: models.get(name, {}) | codes for name, codes in grid.models.items()}
-    write_json(folder / MANIFEST, _manifest(known["code"] | grid.code, models))
-    return dataset, array("q", (number for number, cell in wanted.values() if cell not in done))
-
-
-def _manifest(code: dict[str, str], models: dict[str, dict[str, str]]) -> dict[str, Any]:
-    return {"format": FORMAT, "numerics": NUMERICS, "code": code, "models": models, "versions": versions()}
-
-
-def _resumable_manifest(folder: Path, grid: Grid) -> dict[str, Any]:
-    """What the folder knows of the code behind its rows. It is refused if they cannot be checked against the grid."""
-    known = _manifest({}, {})
-    stored = read_sweep_manifest(folder) if (folder / MANIFEST).exists() else None
-    if stored and has_rows(folder):
-        require_same_numerics(folder, stored.get("numerics"))
-        known |= stored
-    for name, obstacle in grid.obstacles.items():
-        cause = f"the {name} {obstacle}, so an edit to it could go unseen"
-        if name in known["code"]:
-            raise InputError(f"{folder} cannot be resumed: {cause}. Change that, or choose a new folder.")
-        logging.getLogger("distrcpi").warning("This sweep will be stored, but cannot be resumed: %s.", cause)
-    return known
-
-
-def _edited(grid: Grid, known: dict[str, Any]) -> set[str]:
-    """A simulator that has changed under one set of parameters counts as edited under all."""
-
-    def changed(now: dict[str, str], before: dict[str, str]) -> set[str]:
-        return {key for key, code in now.items() if before.get(key, code) != code}
-
-    models = {name for name, codes in grid.models.items() if changed(codes, known["models"].get(name, {}))}
-    return changed(grid.code, known["code"]) | models
-
-
-def _rows(grid: Grid, numbers: Sequence[int], where: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _run_cells(grid: Grid, numbers: Sequence[int], placement: Placement) -> Iterator[Row]:
+    """Their rows, as they finish."""
     if not numbers:
         return
-    with open_executor(**where, eager=True) as executor:
-        for position, outcome in executor.attempts(run_cell, (grid,), numbers):
-            cell = grid.cell(numbers[position])
-            result = {"status": "failed", "error": outcome.trace} if outcome.error else outcome.value | {"status": "ok"}
-            yield cell.columns | result | {"cell": cell.id, "slot": cell.slot, "time_seconds": outcome.seconds}
+    with open_executor(placement.workers, placement.ray, placement.timeout, eager=True) as executor:
+        for position, result in executor.attempts(run_cell, (grid,), numbers):
+            yield _row(grid.cell(numbers[position]), result)
 
 
-def dry_run(grid: Grid, folder: Path) -> dict[str, Any]:
-    """The cells to run and their cost in rollouts. Nothing is run or written."""
-    _resumable_manifest(folder, grid)
-    done = finished_cells(folder)
-    costs = [_cost(grid, cell.number) for cell in grid if cell.id not in done]
-    known = [cost for cost in costs if cost is not None]
-    return {
-        "cells": len(grid),
-        "stored": len(grid) - len(costs),
-        "to_run": len(costs),
-        "rollouts": int(sum(known)),
-        "largest_cell": int(max(known, default=0)),
-        "self_sizing": len(costs) - len(known),
-    }
-
-
-def _cost(grid: Grid, number: int) -> float | None:
-    try:
-        return planned_rollouts(grid, number)
-    except InputError as error:
-        settings = {name: value for name, value in grid.cell(number).columns.items() if value is not None}
-        raise InputError(f"The cell {settings} would fail: {error}") from error
+def _row(cell: Cell, result: TaskResult) -> Row:
+    row = cell.columns | {"cell": cell.id, "slot": cell.slot, "time_seconds": result.seconds}
+    if result.error:
+        return row | {"status": "failed", "error": result.trace}
+    ran: CellResult = result.value
+    worker = {"worker_host": ran.worker_host, "worker_pid": ran.worker_pid}
+    return row | {"status": "ok"} | ran.measurement._asdict() | worker
