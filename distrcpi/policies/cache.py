@@ -2,7 +2,7 @@
 
 A state's numbers are packed side by side into one 63-bit key, so equal keys mean equal states and an
 answer is never wrong. A state too large to pack is simply decided each time. The table has a fixed
-size, and a newcomer takes the place of what was there. Where it rarely hits, it steps aside for a while.
+size, and a new entry replaces what was in its slot. Where it rarely hits, it is bypassed for a while.
 """
 
 from collections.abc import Callable
@@ -16,8 +16,14 @@ from distrcpi.models.spaces import Spaces
 MAX_SIZE = 21
 """The longest state that can be packed."""
 _SLOT_BITS = 20
-_REVIEW_AFTER, _REST, _WORTHWHILE = 1_000_000, 8_000_000, 0.15  # look-ups, look-ups, and a share of hits
-LOOKUPS, MISSES, RESTING = range(3)
+_REVIEW_AFTER = 1_000_000  # look-ups
+_BYPASS_FOR = 8_000_000  # decisions
+_LEAST_HIT_RATE = 0.15
+
+# The entries of `_Memory.counters`
+LOOKUPS = 0  # since the last review
+MISSES = 1  # among those
+TO_BYPASS = 2  # how many more decisions skip the table
 
 
 def can_hold(spaces: Spaces) -> bool:
@@ -27,21 +33,33 @@ def can_hold(spaces: Spaces) -> bool:
 def cached(decide: Callable[[Lanes], Routine], lanes: Lanes) -> Routine:
     """`decide` binds a deterministic policy to lanes; here, to lanes that hold only the states not seen before."""
     memory = _Memory(lanes, Lanes(lanes.state_size, lanes.states.dtype, lanes.width))
-    return bind(_Cached(bind(_Recall(memory)), decide(memory.unseen), bind(_Remember(memory))))
+    recall = bind(_Recall(memory))
+    decide_unseen = decide(memory.unseen)
+    remember = bind(_Remember(memory))
+    return bind(_Cached(recall, decide_unseen, remember))
 
 
 class _Memory:
     def __init__(self, lanes: Lanes, unseen: Lanes) -> None:
-        self.lanes, self.unseen, self.bits = lanes, unseen, Constant(63 // lanes.state_size)
+        self.lanes = lanes
+        self.unseen = unseen
+        self.bits = Constant(63 // lanes.state_size)
+        """Of a key, for each number of the state."""
         self.table = np.zeros((2**_SLOT_BITS, 2), np.uint64)
         """Rows of (key, action). No key is 0."""
-        self.key, self.slot, self.origin = np.zeros((3, lanes.width), np.uint64)
+        self.key = np.zeros(lanes.width, np.uint64)
+        """Of each lane's state, or 0 if that is not to be stored."""
+        self.slot = np.zeros(lanes.width, np.uint64)
+        self.origin = np.zeros(lanes.width, np.uint64)
+        """The lane that each unseen state came from."""
         self.counters = np.zeros(3, np.int64)
 
 
 class _Cached:
     def __init__(self, recall: Routine, decide: Routine, remember: Routine) -> None:
-        self.recall, self.decide, self.remember = recall, decide, remember
+        self.recall = recall
+        self.decide = decide
+        self.remember = remember
 
     def run(self, n: int) -> int:
         misses = self.recall.run(n)
@@ -57,32 +75,41 @@ class _Recall:
 
     def run(self, n: int) -> int:
         """Answer the states that are known, gather the others, and return how many those are."""
-        memory, lanes = self.memory, self.memory.lanes
-        misses = self.look_up(n) if memory.counters[RESTING] <= 0 else self.rest(n)
+        memory = self.memory
+        lanes = memory.lanes
+        misses = self.look_up(n) if memory.counters[TO_BYPASS] <= 0 else self.bypass(n)
         for row in range(lanes.state_size):
             for k in range(misses):
                 memory.unseen.states[row, k] = lanes.states[row, memory.origin[k]]
         return misses
 
-    def rest(self, n: int) -> int:
-        self.memory.counters[RESTING] -= n
+    def bypass(self, n: int) -> int:
+        self.memory.counters[TO_BYPASS] -= n
         for i in range(n):
-            self.memory.origin[i], self.memory.key[i] = i, 0
+            self.memory.origin[i] = i
+            self.memory.key[i] = 0
         return n
 
     def look_up(self, n: int) -> int:
-        memory, lanes, bits = self.memory, self.memory.lanes, np.uint64(self.memory.bits)
+        memory = self.memory
+        lanes = memory.lanes
+        bits = np.uint64(memory.bits)
         for i in range(n):
-            key, overflow = np.uint64(1), np.uint64(0)
+            key = np.uint64(1)
+            overflow = np.uint64(0)
             for row in range(lanes.state_size):
                 field = np.uint64(lanes.states[row, i] + (1 << (memory.bits - 3)))  # room for small negative numbers
-                key, overflow = key << bits | field, overflow | field
+                key = key << bits | field
+                overflow = overflow | field
             memory.key[i] = np.uint64(0) if overflow >> bits else key
-            memory.slot[i] = (key ^ key >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
+            hashed = (key ^ key >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
+            memory.slot[i] = hashed >> np.uint64(64 - _SLOT_BITS)
         misses = np.uint64(0)
         for i in range(n):
-            slot, key = memory.slot[i], memory.key[i]
-            lanes.action[i], memory.origin[misses] = memory.table[slot, 1], i
+            slot = memory.slot[i]
+            key = memory.key[i]
+            lanes.action[i] = memory.table[slot, 1]
+            memory.origin[misses] = i  # the next lane overwrites this after a hit, which spares a branch
             misses += np.uint64((memory.table[slot, 0] != key) | (key == 0))
         self.review(n, np.int64(misses))  # type: ignore[arg-type]
         return np.int64(misses)  # type: ignore[return-value]
@@ -92,8 +119,10 @@ class _Recall:
         counters[LOOKUPS] += n
         counters[MISSES] += misses
         if counters[LOOKUPS] >= _REVIEW_AFTER:
-            counters[RESTING] = _REST if counters[MISSES] > (1 - _WORTHWHILE) * counters[LOOKUPS] else 0
-            counters[LOOKUPS] = counters[MISSES] = 0
+            rarely_hits = counters[MISSES] > (1 - _LEAST_HIT_RATE) * counters[LOOKUPS]
+            counters[TO_BYPASS] = _BYPASS_FOR if rarely_hits else 0
+            counters[LOOKUPS] = 0
+            counters[MISSES] = 0
 
 
 class _Remember:
@@ -103,8 +132,10 @@ class _Remember:
     def run(self, n: int) -> int:
         memory = self.memory
         for k in range(n):
-            lane, action = memory.origin[k], memory.unseen.action[k]
+            lane = memory.origin[k]
+            action = memory.unseen.action[k]
             memory.lanes.action[lane] = action
             if memory.key[lane]:
-                memory.table[memory.slot[lane], 0], memory.table[memory.slot[lane], 1] = memory.key[lane], action
+                memory.table[memory.slot[lane], 0] = memory.key[lane]
+                memory.table[memory.slot[lane], 1] = action
         return n

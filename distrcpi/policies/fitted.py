@@ -1,7 +1,9 @@
 """Policies from fitted estimators. One runs in a kernel only if that answers as its `predict` does on some probes."""
 
+from __future__ import annotations
+
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,18 +19,21 @@ from distrcpi.policies.predictors.linear import PreciseLinear
 from distrcpi.policies.predictors.network import Network
 from distrcpi.policies.predictors.wrappers import Unlowered
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 _PROBES = 3 * WIDTH
 _TIE = 1e-4
 """Outputs count as equal if they differ by less than this share of their usual range."""
 _ROUNDING = float(np.finfo(np.float32).eps)
 
 
-def policy_of_trained(classifier: Any, features: np.ndarray) -> GreedyPolicy:
+def policy_of_trained(classifier: BaseEstimator, features: np.ndarray) -> GreedyPolicy:
     """The policy of a classifier that was fitted to these (states, features)."""
     return GreedyPolicy(checked_predictor(classifier, features), _actions_of(classifier), features.shape[1])
 
 
-def policy_of_given(classifier: Any, model: Model) -> GreedyPolicy:
+def policy_of_given(classifier: BaseEstimator, model: Model) -> GreedyPolicy:
     """The policy of a user's classifier. What it was fitted to is unknown, so the model's states are the probes."""
     actions = _actions_of(classifier) - model.codec.first_action
     n_features = getattr(classifier, "n_features_in_", model.spaces.n_features)
@@ -44,7 +49,7 @@ def policy_of_given(classifier: Any, model: Model) -> GreedyPolicy:
         return GreedyPolicy(_checked(predictor, classifier, probes), actions, n_features)
 
 
-def checked_predictor(estimator: Any, features: np.ndarray) -> Predictor:
+def checked_predictor(estimator: BaseEstimator, features: np.ndarray) -> Predictor:
     """For a classifier or a regressor that was fitted to these (states, features)."""
     predictor = lower(estimator)
     if predictor is None:
@@ -53,11 +58,12 @@ def checked_predictor(estimator: Any, features: np.ndarray) -> Predictor:
     return _checked(predictor, estimator, features[rows])
 
 
-def _actions_of(classifier: Any) -> np.ndarray:
+def _actions_of(classifier: BaseEstimator) -> np.ndarray:
     classes = np.asarray(getattr(classifier, "classes_", ()))
     if not classes.size:
         raise InputError(f"A policy must be a fitted classifier, and this {type(classifier).__name__} is not.")
-    if classes.ndim != 1 or classes.dtype.kind not in "biuf" or (classes != classes.astype(np.int64)).any():
+    are_numbers = classes.ndim == 1 and classes.dtype.kind in "biuf"
+    if not are_numbers or (classes != classes.astype(np.int64)).any():
         raise InputError(f"The classes of a policy must be actions 0, 1, 2, ..., not {classes[:5]}.")
     return classes.astype(np.int64)
 
@@ -66,31 +72,46 @@ def _features_of_some_states(model: Model) -> np.ndarray:
     return model.features(model.dynamics.sampled_states(key_of(0), 0, WIDTH))
 
 
-def _checked(predictor: Predictor, estimator: Any, probes: np.ndarray) -> Predictor:
+def _checked(predictor: Predictor, estimator: BaseEstimator, probes: np.ndarray) -> Predictor:
+    """The predictor if it agrees with the estimator on the probes, and else the estimator itself."""
     probes = np.asarray(probes, np.float64)
-    if isinstance(predictor, Network):  # a scaler's own centre is kept
-        predictor = predictor.centred_on(np.where(predictor.shift == 0, np.median(probes, axis=0), predictor.shift))
-    with warnings.catch_warnings(action="ignore"):  # that an array has no column names
+    if isinstance(predictor, Network):
+        predictor = _centred(predictor, probes)
+    with warnings.catch_warnings(action="ignore"):  # that an array has no feature names
         answers = np.ravel(estimator.predict(probes))
     if hasattr(estimator, "classes_"):
-        chosen = answers[:, None] == estimator.classes_
-        agrees = _chooses(_outputs(predictor, probes, len(estimator.classes_)), chosen.argmax(axis=1))
+        agrees = _classifies_alike(predictor, probes, answers, estimator.classes_)
     else:
-        agrees = np.allclose(_outputs(predictor, probes, 1)[:, 0], answers, rtol=_ROUNDING, atol=_TIE * answers.std())
+        agrees = _regresses_alike(predictor, probes, answers)
     return predictor if agrees else Unlowered(estimator)
 
 
-def _chooses(outputs: np.ndarray, chosen: np.ndarray) -> bool:
-    """Whether each row's chosen output is its first best, or ties with that at a size that float32 can resolve."""
-    best = outputs.max(axis=1)
-    doubt = best - outputs[np.arange(len(outputs)), chosen] + _ROUNDING * np.abs(best)
-    tied = doubt <= _TIE * np.median(np.ptp(outputs, axis=1))
-    return bool(((outputs.argmax(axis=1) == chosen) | tied).all())
+def _centred(network: Network, probes: np.ndarray) -> Network:
+    """On the probes, except that a scaler's own centre is kept."""
+    return network.centred_on(np.where(network.shift == 0, np.median(probes, axis=0), network.shift))
+
+
+def _classifies_alike(predictor: Predictor, probes: np.ndarray, answers: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether each answer's output is the first largest, or ties with that at a size that float32 can resolve."""
+    outputs = _outputs(predictor, probes, len(classes))
+    chosen = (answers[:, None] == classes).argmax(axis=1)
+    largest = outputs.max(axis=1)
+    shortfall = largest - outputs[np.arange(len(outputs)), chosen]
+    usual_range = np.median(np.ptp(outputs, axis=1))
+    is_tied = shortfall + _ROUNDING * np.abs(largest) <= _TIE * usual_range
+    is_first = outputs.argmax(axis=1) == chosen
+    return bool((is_first | is_tied).all())
+
+
+def _regresses_alike(predictor: Predictor, probes: np.ndarray, answers: np.ndarray) -> bool:
+    outputs = _outputs(predictor, probes, 1)[:, 0]
+    return np.allclose(outputs, answers, rtol=_ROUNDING, atol=_TIE * answers.std())
 
 
 def _outputs(predictor: Predictor, probes: np.ndarray, n_outputs: int) -> np.ndarray:
     """The kernel's (probes, outputs)."""
-    features, outputs = np.zeros((probes.shape[1], _PROBES)), aligned(n_outputs, _PROBES)
+    features = np.zeros((probes.shape[1], _PROBES))
     features[:, : len(probes)] = probes.T
+    outputs = aligned(n_outputs, _PROBES)
     predictor.bind(features, outputs).run(len(probes))
     return outputs[:, : len(probes)].T.astype(np.float64)

@@ -9,8 +9,6 @@ one's return plus their difference so far. A group always starts together, so wh
 every rounding, does not depend on how the work was batched.
 """
 
-from typing import Any
-
 import numpy as np
 
 from distrcpi.compiler import Routine
@@ -51,40 +49,52 @@ class Queue:
 
 
 class Progress:
-    """Each lane's progress, and the links between the living members of a group."""
+    """Each lane's progress, and the links between those rollouts of a group that are still running."""
 
     def __init__(self, width: int) -> None:
         self.rollout = np.zeros(width, np.int64)
         self.total = np.zeros(width)
+        """The return so far."""
         self.weight = np.zeros(width)
-        self.left = np.zeros(width, np.int64)
+        """Of the next reward."""
+        self.steps_left = np.zeros(width, np.int64)
         self.peer = np.zeros(width, np.int64)
-        """The lane of the previous living rollout of the group, or -1."""
+        """The lane of the previous running rollout of the group, or -1."""
         self.follower = np.zeros(width, np.int64)
         """The lane whose peer this is, or -1."""
         self.leaving = np.zeros(width + 8, np.int64)
+        """The lanes that finished or merged in this turn."""
         self.marks_by_eight = np.zeros(width // 8 + 2, np.uint64)
         self.marks = self.marks_by_eight.view(np.bool_)
+        """Whether each lane has finished."""
 
 
 class Refill:
     def __init__(self, queue: Queue, lanes: Lanes, progress: Progress) -> None:
-        self.queue, self.lanes, self.progress = queue, lanes, progress
+        self.queue = queue
+        self.lanes = lanes
+        self.progress = progress
 
     def run(self, n: int) -> int:
         """Start as many whole groups as fit, after the n busy lanes. Returns the number now busy."""
-        queue, lanes, progress = self.queue, self.lanes, self.progress
+        queue = self.queue
+        lanes = self.lanes
+        progress = self.progress
         first = queue.status[NEXT]
         stop = min(first + lanes.width - n, queue.status[QUEUED])
         while stop > first and queue.chained[stop]:
             stop -= 1
         for offset in range(stop - first):
-            rollout, lane = np.uint64(first + offset), np.uint64(n + offset)
+            rollout = np.uint64(first + offset)
+            lane = np.uint64(n + offset)
             for row in range(lanes.state_size):
                 lanes.states[row, lane] = queue.states[rollout, row]
-            lanes.key[lane], lanes.action[lane] = queue.key[rollout], queue.action[rollout]
-            progress.rollout[lane], progress.left[lane] = rollout, queue.horizon[rollout]
-            progress.total[lane], progress.weight[lane] = 0.0, 1.0
+            lanes.key[lane] = queue.key[rollout]
+            lanes.action[lane] = queue.action[rollout]
+            progress.rollout[lane] = rollout
+            progress.steps_left[lane] = queue.horizon[rollout]
+            progress.total[lane] = 0.0
+            progress.weight[lane] = 1.0
             progress.peer[lane] = n + offset - 1 if queue.chained[rollout] else -1
             progress.follower[lane] = n + offset + 1 if queue.chained[first + offset + 1] else -1
         queue.status[NEXT] = stop
@@ -93,15 +103,19 @@ class Refill:
 
 class Settle:
     def __init__(self, queue: Queue, lanes: Lanes, progress: Progress) -> None:
-        self.queue, self.lanes, self.progress = queue, lanes, progress
+        self.queue = queue
+        self.lanes = lanes
+        self.progress = progress
 
     def run(self, n: int) -> int:
         """Add up the step's rewards and free the lanes that finished or merged. Returns the number still busy."""
-        lanes, progress, discount = self.lanes, self.progress, self.queue.discount[0]
+        lanes = self.lanes
+        progress = self.progress
+        discount = self.queue.discount[0]
         for i in range(n):
             progress.total[i] += progress.weight[i] * lanes.reward[i]
             progress.weight[i] *= discount
-            progress.left[i] -= 1
+            progress.steps_left[i] -= 1
             lanes.key[i] += STEP
         count = self.find_merged(n) if self.queue.status[ANY_CHAINED] else self.find_finished(n)
         for k in range(count):
@@ -111,12 +125,13 @@ class Settle:
             self.free(progress.leaving[k], n)
         return n
 
-    def finished(self, lane: int) -> bool:
-        return self.lanes.done[lane] | (self.progress.left[lane] == 0)
+    def finished(self, lane: int | np.uint64) -> bool:
+        return self.lanes.done[lane] | (self.progress.steps_left[lane] == 0)
 
     def find_finished(self, n: int) -> int:
         """Few lanes finish in a turn, so they are marked in vectors and then looked for eight at a time."""
-        progress, count = self.progress, np.uint64(0)
+        progress = self.progress
+        count = np.uint64(0)
         for i in range(n):
             progress.marks[i] = self.finished(i)
         progress.marks[n : n + 8] = False
@@ -128,7 +143,9 @@ class Settle:
         return np.int64(count)  # type: ignore[return-value]
 
     def find_merged(self, n: int) -> int:
-        lanes, count = self.lanes, np.uint64(0)
+        """Lists those that finished too. Each lane is written down, and counted only if it leaves: no branch."""
+        lanes = self.lanes
+        count = np.uint64(0)
         for i in range(n):
             peer = np.uint64(max(self.progress.peer[i], 0))
             same = (self.progress.peer[i] >= 0) & ~lanes.done[peer]
@@ -138,40 +155,44 @@ class Settle:
             count += np.uint64(same | self.finished(i))
         return np.int64(count)  # type: ignore[return-value]
 
-    def record(self, lane: Any) -> None:
-        queue, lanes, progress = self.queue, self.lanes, self.progress
+    def record(self, lane: np.uint64) -> None:
+        queue = self.queue
+        lanes = self.lanes
+        progress = self.progress
         rollout = np.uint64(progress.rollout[lane])
         if self.finished(lane):
-            queue.merged_into[rollout], queue.returns[rollout] = -1, progress.total[lane]
-            queue.steps[rollout], queue.ended[rollout] = queue.horizon[rollout] - progress.left[lane], lanes.done[lane]
+            queue.merged_into[rollout] = -1
+            queue.returns[rollout] = progress.total[lane]
+            queue.steps[rollout] = queue.horizon[rollout] - progress.steps_left[lane]
+            queue.ended[rollout] = lanes.done[lane]
             if queue.status[KEEPS_STATES]:
                 for row in range(lanes.state_size):
                     queue.states[rollout, row] = lanes.states[row, lane]
         else:
             peer = np.uint64(progress.peer[lane])
-            queue.merged_into[rollout], queue.returns[rollout] = (
-                progress.rollout[peer],
-                progress.total[lane] - progress.total[peer],
-            )
+            queue.merged_into[rollout] = progress.rollout[peer]
+            queue.returns[rollout] = progress.total[lane] - progress.total[peer]
 
     def free(self, lane: int, last: int) -> None:
         """Unlink a lane and move the last busy one into it."""
-        lanes, progress = self.lanes, self.progress
-        to, source = np.uint64(lane), np.uint64(last)
+        lanes = self.lanes
+        progress = self.progress
+        to = np.uint64(lane)
+        source = np.uint64(last)
         if self.queue.status[ANY_CHAINED]:
             self.link(progress.peer[to], progress.follower[to])
             if lane != last:
-                peer, follower = progress.peer[source], progress.follower[source]
+                peer = progress.peer[source]
+                follower = progress.follower[source]
                 self.link(peer, lane)
                 self.link(lane, follower)
         for row in range(lanes.state_size):
             lanes.states[row, to] = lanes.states[row, source]
-        lanes.key[to], progress.rollout[to] = lanes.key[source], progress.rollout[source]
-        progress.total[to], progress.weight[to], progress.left[to] = (
-            progress.total[source],
-            progress.weight[source],
-            progress.left[source],
-        )
+        lanes.key[to] = lanes.key[source]
+        progress.rollout[to] = progress.rollout[source]
+        progress.total[to] = progress.total[source]
+        progress.weight[to] = progress.weight[source]
+        progress.steps_left[to] = progress.steps_left[source]
 
     def link(self, earlier: int, later: int) -> None:
         if earlier >= 0:
@@ -191,20 +212,26 @@ class Resolve:
             merged_into = queue.merged_into[rollout]
             if merged_into >= 0:
                 queue.returns[rollout] += queue.returns[merged_into]
-                queue.steps[rollout], queue.ended[rollout] = queue.steps[merged_into], queue.ended[merged_into]
+                queue.steps[rollout] = queue.steps[merged_into]
+                queue.ended[rollout] = queue.ended[merged_into]
         return n
 
 
 class Loop:
     def __init__(self, status: np.ndarray, refill: Routine, act: Routine, step: Routine, settle: Routine) -> None:
-        self.status, self.refill, self.act, self.step, self.settle = status, refill, act, step, settle
+        self.status = status
+        self.refill = refill
+        self.act = act
+        self.step = step
+        self.settle = settle
 
     def run(self, turns: int) -> int:
         """Take up to `turns` turns. Returns 1 once the queue and the lanes are empty."""
         status = self.status
         for _ in range(turns):
             under_way = status[BUSY]
-            n = status[BUSY] = self.refill.run(under_way)
+            n = self.refill.run(under_way)
+            status[BUSY] = n
             if n == 0:
                 return 1
             self.act.run(n if status[POLICY_ACTS_FIRST] else under_way)

@@ -9,10 +9,11 @@ from distrcpi.policies import cache
 
 
 class Decider:
-    """A rule whose answer depends on every bit of the state, and that counts how often it is asked."""
+    """A policy whose answer depends on every bit of the state, and that counts how often it is asked."""
 
     def __init__(self, size):
-        self.asked, self.lanes = 0, Lanes(size, np.dtype(np.int64))
+        self.asked = 0
+        self.lanes = Lanes(size, np.dtype(np.int64))
         self.cached = cache.cached(self.bind, self.lanes)
 
     def bind(self, unseen):
@@ -41,23 +42,26 @@ EDGES = [sign * 2**bits + step for sign in (1, -1) for bits in (0, 18, 21, 42, 6
 
 @given(st.lists(st.tuples(*[st.sampled_from(EDGES)] * 3), min_size=1, max_size=60))
 def test_states_too_large_to_pack_are_never_confused(rows):
-    states, decider = np.array(rows), Decider(3)
+    states = np.array(rows)
+    decider = Decider(3)
     for _ in range(2):
         np.testing.assert_array_equal(decider.decide(states), answer(states))
 
 
 def test_a_state_is_decided_once():
-    states, decider = np.random.default_rng(0).integers(-5, 5, (300, 3)), Decider(3)
+    states = np.random.default_rng(0).integers(-5, 5, (300, 3))
+    decider = Decider(3)
     decider.decide(states)
     decider.asked = 0
     np.testing.assert_array_equal(decider.decide(states), answer(states))
     assert decider.asked == 0
 
 
-@pytest.mark.parametrize(("reach", "rests"), [(100, False), (10_000, True)])
-def test_a_full_table_stays_right_and_steps_aside_if_it_rarely_hits(reach, rests):
-    states, decider = np.random.default_rng(0).integers(reach, size=(1_500_000, 3)), Decider(3)
+@pytest.mark.parametrize(("reach", "is_bypassed"), [(100, False), (10_000, True)])
+def test_a_full_table_stays_right_and_is_bypassed_if_it_rarely_hits(reach, is_bypassed):
+    states = np.random.default_rng(0).integers(reach, size=(1_500_000, 3))
+    decider = Decider(3)
     np.testing.assert_array_equal(decider.decide(states), answer(states))
     decider.asked = 0
     decider.decide(states[-300:])
-    assert (decider.asked == 300) == rests
+    assert (decider.asked == 300) == is_bypassed

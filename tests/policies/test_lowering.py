@@ -41,21 +41,21 @@ LOWERED = [
     HistGradientBoostingClassifier(max_iter=15),
     SVC(C=30),
 ]
-FOREIGN = [
+UNLOWERED = [
     KNeighborsClassifier(),
     BaggingClassifier(random_state=0),
     make_pipeline(PolynomialFeatures(), RidgeClassifier()),
 ]
 
 
-@pytest.mark.parametrize("classes", [(2, 8), (0, 3, 4, 8)])
-@pytest.mark.parametrize("estimator", LOWERED + FOREIGN, ids=lambda e: type(e).__name__)
-def test_the_policy_answers_as_the_estimator_does(estimator, classes):
+@pytest.mark.parametrize("actions", [(2, 8), (0, 3, 4, 8)])
+@pytest.mark.parametrize("estimator", LOWERED + UNLOWERED, ids=lambda e: type(e).__name__)
+def test_the_policy_answers_as_the_estimator_does(estimator, actions):
     states, unseen = np.split(distrcpi.sample_states(CAR, 3000), [800])
-    labels = np.array(classes)[(2 * states[:, 0] + 30 * states[:, 1] + 9).astype(int) % len(classes)]
+    labels = np.array(actions)[(2 * states[:, 0] + 30 * states[:, 1] + 9).astype(int) % len(actions)]
     fitted = make_pipeline(RobustScaler(), MinMaxScaler(), StandardScaler(), estimator).fit(states, labels)
     policy = CallablePolicy(Model.of(CAR), as_policy(fitted, Model.of(CAR)))
-    assert isinstance(policy.inner.predictor, Unlowered) == (estimator in FOREIGN)
+    assert isinstance(policy.inner.predictor, Unlowered) == (estimator in UNLOWERED)
     answers = policy.predict(unseen)
     assert (answers != fitted.predict(unseen)).sum() <= 1
     assert [policy(state) for state in unseen[:70]] == answers[:70].tolist()
@@ -78,9 +78,9 @@ def test_a_linear_model_with_no_scaler_keeps_its_precision_and_its_kernel(estima
     states, labels = far_from_zero(mean)
     fitted = estimator.fit(states, labels)
     assert (fitted.predict(states) == labels).mean() > 0.9
-    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
-        assert not isinstance(rule.predictor, Unlowered)
-        assert (CallablePolicy(Model.of(CAR), rule).predict(states) != fitted.predict(states)).sum() <= 1
+    for policy in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert not isinstance(policy.predictor, Unlowered)
+        assert (CallablePolicy(Model.of(CAR), policy).predict(states) != fitted.predict(states)).sum() <= 1
 
 
 def test_a_regressor_with_no_scaler_keeps_its_kernel():
@@ -92,8 +92,8 @@ def test_a_regressor_with_no_scaler_keeps_its_kernel():
 def test_a_step_that_changes_the_number_of_features_after_a_scaler(middle):
     states, labels = far_from_zero(0)
     fitted = make_pipeline(StandardScaler(), middle, LogisticRegression()).fit(states, labels)
-    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
-        assert (CallablePolicy(Model.of(CAR), rule).predict(states) == fitted.predict(states)).all()
+    for policy in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert (CallablePolicy(Model.of(CAR), policy).predict(states) == fitted.predict(states)).all()
 
 
 def test_a_lowering_that_disagrees_with_predict_is_not_used(monkeypatch):
@@ -104,14 +104,15 @@ def test_a_lowering_that_disagrees_with_predict_is_not_used(monkeypatch):
     monkeypatch.setattr(lowering, "_LOWERINGS", dict.fromkeys(["RidgeClassifier", "LinearRegression"], mistaken))
     states, labels = far_from_zero(0)
     fitted = RidgeClassifier().fit(states, labels)
-    for rule in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
-        assert (CallablePolicy(Model.of(CAR), rule).predict(states) == fitted.predict(states)).all()
+    for policy in (as_policy(fitted, Model.of(CAR)), policy_of_trained(fitted, states)):
+        assert (CallablePolicy(Model.of(CAR), policy).predict(states) == fitted.predict(states)).all()
     assert isinstance(checked_predictor(LinearRegression().fit(states, labels), states), Unlowered)
 
 
 def test_tied_votes_do_not_cost_a_forest_its_kernel():
     rng = np.random.default_rng(0)
-    states, labels = rng.integers(12, size=(600, 2)).astype(float), rng.integers(3, size=600)
+    states = rng.integers(12, size=(600, 2)).astype(float)
+    labels = rng.integers(3, size=600)
     forest = RandomForestClassifier(6, random_state=0).fit(states, labels)
     assert not isinstance(policy_of_trained(forest, states).predictor, Unlowered)
 

@@ -14,7 +14,7 @@ class Predictor(ABC):
     """A fitted function from a state's features to some numbers. It is a dataclass of arrays, and is stored as such."""
 
     width = WIDTH
-    """How many lanes it likes to work on at once."""
+    """How many lanes it works on best at once."""
 
     @abstractmethod
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:

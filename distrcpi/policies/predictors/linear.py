@@ -11,7 +11,7 @@ from distrcpi.policies.predictors.network import Network
 
 @dataclass(frozen=True, eq=False)
 class PreciseLinear(Predictor):
-    """The outputs of a network of one layer, less the best of them, so that float32 keeps the winner."""
+    """The outputs of a network of one layer, less the largest, so that float32 still shows which that is."""
 
     network: Network
 
@@ -22,24 +22,29 @@ class PreciseLinear(Predictor):
 
 class _Multiply:
     def __init__(self, network: Network, features: np.ndarray, outputs: np.ndarray) -> None:
-        self.features, self.outputs = features, outputs
-        self.shift, self.biases = network.shift, network.biases[0]
+        self.features = features
+        self.outputs = outputs
+        self.shift = network.shift
         self.weights = np.ascontiguousarray(network.weights[0] * network.scale[:, None])
-        self.sums, self.best = np.zeros(outputs.shape), np.zeros(outputs.shape[1])
+        self.biases = network.biases[0]
+        self.sums = np.zeros(outputs.shape)
+        self.largest = np.zeros(outputs.shape[1])
 
     def run(self, n: int) -> int:
-        best = self.best
-        best[:n] = -np.inf
+        largest = self.largest
+        largest[:n] = -np.inf
         for k in range(len(self.outputs)):
             sums = self.sums[k]
             sums[:n] = self.biases[k]
             for row in range(len(self.features)):
-                inputs, shift, weight = self.features[row], self.shift[row], self.weights[row, k]
+                inputs = self.features[row]
+                shift = self.shift[row]
+                weight = self.weights[row, k]
                 for i in range(n):
                     sums[i] += (inputs[i] - shift) * weight
             for i in range(n):
-                best[i] = max(best[i], sums[i])
+                largest[i] = max(largest[i], sums[i])
         for k in range(len(self.outputs)):
             for i in range(n):
-                self.outputs[k, i] = self.sums[k, i] - best[i]
+                self.outputs[k, i] = self.sums[k, i] - largest[i]
         return n

@@ -9,11 +9,15 @@ from distrcpi.compiler import Routine, bind
 from distrcpi.policies.predictors.base import Predictor, require_shapes
 
 _SERIES = tuple((-1) ** k / math.factorial(k) for k in range(6, -1, -1))
+"""The coefficients of exp(−x), from the highest power down."""
 
 
 @dataclass(frozen=True, eq=False)
 class SupportVectors(Predictor):
-    """Inputs are (x − shift) / divisor, in units where the kernel is exp(−distance²)."""
+    """The outputs are the votes for each of the classifier's `classes_`.
+
+    Inputs are (x − shift) / divisor, in units where the kernel is exp(−distance²).
+    """
 
     shift: np.ndarray
     divisor: np.ndarray
@@ -23,15 +27,20 @@ class SupportVectors(Predictor):
     pull: np.ndarray
     """(vectors, classes): its weight in favour of its own class against each other."""
     lead: np.ndarray
-    """(classes, classes): each class's head start over a later one."""
+    """(classes, classes): the intercept in favour of each class against a later one."""
 
     def __post_init__(self) -> None:
-        count, classes, size = len(self.owner), len(self.lead), len(self.shift)
-        shapes = self.divisor.shape, self.vectors.shape, self.pull.shape, self.lead.shape
-        if (
-            shapes != ((size,), (count, size), (count, classes), (classes, classes))
-            or not np.isin(self.owner, range(classes)).all()
-        ):
+        n_vectors = len(self.owner)
+        n_classes = len(self.lead)
+        n_features = len(self.shift)
+        is_well_formed = (
+            self.divisor.shape == (n_features,)
+            and self.vectors.shape == (n_vectors, n_features)
+            and self.pull.shape == (n_vectors, n_classes)
+            and self.lead.shape == (n_classes, n_classes)
+            and np.isin(self.owner, range(n_classes)).all()
+        )
+        if not is_well_formed:
             raise ValueError("the support vectors are malformed")
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
@@ -41,20 +50,28 @@ class SupportVectors(Predictor):
 
 class _Vote:
     def __init__(self, machine: SupportVectors, features: np.ndarray, outputs: np.ndarray) -> None:
-        self.machine, self.features, self.outputs = machine, features, outputs
-        self.inputs, self.nearness = np.zeros(features.shape), np.zeros(features.shape[1])
+        self.machine = machine
+        self.features = features
+        self.outputs = outputs
+        self.inputs = np.zeros(features.shape)
+        self.nearness = np.zeros(features.shape[1])
+        """The Gaussian kernel between each lane and the current vector."""
         self.support = np.zeros((len(outputs), *outputs.shape))
+        """(classes, classes, lanes): what the vectors of one class weigh against another."""
 
     def run(self, n: int) -> int:
-        machine, classes = self.machine, len(self.outputs)
+        machine = self.machine
+        classes = len(self.outputs)
         for row in range(len(self.inputs)):
             for i in range(n):
                 self.inputs[row, i] = (self.features[row, i] - machine.shift[row]) / machine.divisor[row]
-        self.support[:, :, :n], self.outputs[:, :n] = 0.0, 0.0
+        self.support[:, :, :n] = 0.0
+        self.outputs[:, :n] = 0.0
         for v in range(len(machine.vectors)):
-            self.measure(v, n)
+            self.find_nearness(v, n)
             for other in range(classes):
-                support, pull = self.support[machine.owner[v], other], machine.pull[v, other]
+                support = self.support[machine.owner[v], other]
+                pull = machine.pull[v, other]
                 for i in range(n if pull else 0):
                     support[i] += pull * self.nearness[i]
         for a in range(classes):
@@ -64,17 +81,19 @@ class _Vote:
                     self.outputs[a if wins else b, i] += 1
         return n
 
-    def measure(self, v: int, n: int) -> None:
+    def find_nearness(self, v: int, n: int) -> None:
         """exp(−d) as a short series in d/128, squared seven times, which vectorises. It is within 1e-11."""
         nearness = self.nearness
         for i in range(n):
             nearness[i] = 0.0
         for row in range(len(self.inputs)):
-            inputs, centre = self.inputs[row], self.machine.vectors[v, row]
+            inputs = self.inputs[row]
+            centre = self.machine.vectors[v, row]
             for i in range(n):
                 nearness[i] += (inputs[i] - centre) ** 2
         for i in range(n):
-            x, y = min(nearness[i], 64.0) / 128, 0.0
+            x = min(nearness[i], 64.0) / 128
+            y = 0.0
             for k in range(len(_SERIES)):
                 y = y * x + _SERIES[k]
             nearness[i] = y

@@ -11,7 +11,7 @@ from distrcpi.policies.predictors.base import Predictor, require_shapes
 @dataclass(frozen=True, eq=False)
 class Table(Predictor):
     choice: np.ndarray
-    """The class of each state."""
+    """For each state, the output that is 1. The others are 0."""
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
         require_shapes(features, 1, outputs, len(outputs))
@@ -20,7 +20,9 @@ class Table(Predictor):
 
 class _LookUp:
     def __init__(self, choice: np.ndarray, features: np.ndarray, outputs: np.ndarray) -> None:
-        self.choice, self.features, self.outputs = choice, features, outputs
+        self.choice = choice
+        self.features = features
+        self.outputs = outputs
 
     def run(self, n: int) -> int:
         for i in range(n):

@@ -1,7 +1,9 @@
 """Predictors that wrap others: any estimator through its own `predict`, and one regressor for each action."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,12 +11,15 @@ from distrcpi.compiler import Routine, chain
 from distrcpi.models.lanes import WIDE
 from distrcpi.policies.predictors.base import Predictor
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 
 @dataclass(frozen=True, eq=False)
 class Unlowered(Predictor):
-    """A classifier's output is 1 for its answer and 0 for the other classes. A regressor has one output."""
+    """A classifier's output is 1 for its answer and 0 for the rest of its `classes_`. A regressor has one output."""
 
-    estimator: Any
+    estimator: BaseEstimator
 
     width = WIDE
 
@@ -23,15 +28,22 @@ class Unlowered(Predictor):
 
 
 class _Predict:
-    def __init__(self, estimator: Any, features: np.ndarray, outputs: np.ndarray) -> None:
-        self.estimator, self.features, self.outputs = estimator, features, outputs
+    def __init__(self, estimator: BaseEstimator, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.estimator = estimator
+        self.features = features
+        self.outputs = outputs
 
     def run(self, n: int) -> int:
         if n:
-            answers = self.estimator.predict(np.array(self.features[:, :n].T, np.float64, order="C"))
-            classes = getattr(self.estimator, "classes_", None)
-            self.outputs[:, :n] = answers if classes is None else np.asarray(classes)[:, None] == np.ravel(answers)
+            self.outputs[:, :n] = self._outputs_for(np.array(self.features[:, :n].T, np.float64, order="C"))
         return n
+
+    def _outputs_for(self, features: np.ndarray) -> np.ndarray:
+        answers = self.estimator.predict(features)
+        classes = getattr(self.estimator, "classes_", None)
+        if classes is None:
+            return answers
+        return np.asarray(classes)[:, None] == np.ravel(answers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,4 +57,5 @@ class Stacked(Predictor):
         return max(part.width for part in self.parts)
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
-        return chain(*(part.bind(features, row[None]) for part, row in zip(self.parts, outputs, strict=True)))
+        routines = [part.bind(features, output[None]) for part, output in zip(self.parts, outputs, strict=True)]
+        return chain(*routines)
