@@ -1,12 +1,13 @@
 """Any scikit-learn classifier, regressor or Pipeline as a learner."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,56 +23,95 @@ from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.wrappers import Stacked
 
 _LEAST_SHARE = 0.02  # of a state's largest label weight; smaller ones are not worth a row
+_MOST_REPETITIONS = 8
+
+
+class _TrainingSet(NamedTuple):
+    """An entry for each row."""
+
+    features: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+
+
+class _Weighting(NamedTuple):
+    """How an estimator is told the weights."""
+
+    fit: Callable[[Pipeline, _TrainingSet, np.random.Generator], Pipeline]
+    least_share: float
+    """Of a state's largest label weight, for an action to get a row."""
 
 
 @dataclass(frozen=True)
 class EstimatorLearner(Learner):
     """Features are standardised first, unless the estimator is a Pipeline, which is used as it is."""
 
-    estimator: Any
+    estimator: BaseEstimator
 
     @property
     def regresses(self) -> bool:
         return is_regressor(self.estimator)
 
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
-        by_step_name = config_context(enable_metadata_routing=False)  # how `_fitted` passes the weights
+        by_step_name = config_context(enable_metadata_routing=False)  # how `_fit_weighted` passes the weights
         with threadpool_limits(1), by_step_name, warnings.catch_warnings(), blame(type(self.estimator).__name__):
             warnings.simplefilter("ignore", ConvergenceWarning)
-            return self._regress(examples, rng) if examples.regression else self._classify(examples, rng)
+            fit = self._regress if examples.regression else self._classify
+            return fit(examples, _weighting_for(self.estimator), rng)
 
-    def _classify(self, examples: Examples, rng: np.random.Generator) -> Policy:
-        target, n_features = examples.target, examples.features.shape[1]
-        least = _LEAST_SHARE if self._takes_weights else 1.0
-        state, column = np.nonzero(target >= least * target.max(axis=1, keepdims=True))
-        labels, weight = examples.actions[state, column], examples.weight[state] * target[state, column]
+    def _classify(self, examples: Examples, weighting: _Weighting, rng: np.random.Generator) -> Policy:
+        rows = _labelled_rows(examples, weighting.least_share)
+        labels = rows.target
         if (labels == labels[0]).all():
-            return GreedyPolicy.constant(labels[0], n_features)
-        return policy_of_trained(self._fitted(examples.features[state], labels, weight, rng), examples.features)
+            return GreedyPolicy.constant(labels[0], examples.features.shape[1])
+        classifier = weighting.fit(self._new_pipeline(rng), rows, rng)
+        return policy_of_trained(classifier, examples.features)
 
-    def _regress(self, examples: Examples, rng: np.random.Generator) -> Policy:
+    def _regress(self, examples: Examples, weighting: _Weighting, rng: np.random.Generator) -> Policy:
         """One regressor for each action."""
-        models = [
-            self._fitted(examples.features[rows], values[rows], examples.weight[rows], rng)
-            for rows, values in zip(examples.tried.T, examples.target.T, strict=True)
-        ]
-        predictors = [checked_predictor(model, examples.features) for model in models]
+        regressors = []
+        for tried, values in zip(examples.tried.T, examples.target.T, strict=True):
+            rows = _TrainingSet(examples.features[tried], values[tried], examples.weight[tried])
+            regressors.append(weighting.fit(self._new_pipeline(rng), rows, rng))
+        predictors = [checked_predictor(regressor, examples.features) for regressor in regressors]
         return GreedyPolicy(Stacked(predictors), np.array(examples.actions[0]), examples.features.shape[1])
 
-    @property
-    def _takes_weights(self) -> bool:
-        final = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
-        return has_fit_parameter(final, "sample_weight")
+    def _new_pipeline(self, rng: np.random.Generator) -> Pipeline:
+        """Each step that the user left unseeded gets a seed."""
+        estimator = clone(self.estimator)
+        pipeline = estimator if isinstance(estimator, Pipeline) else make_pipeline(StandardScaler(), estimator)
+        seeds = {}
+        for name, value in pipeline.get_params().items():
+            if name.endswith("random_state") and value is None:
+                seeds[name] = int(rng.integers(2**31))
+        pipeline.set_params(**seeds)
+        return pipeline
 
-    def _fitted(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> Any:
-        model = clone(self.estimator)
-        model = model if isinstance(model, Pipeline) else make_pipeline(StandardScaler(), model)
-        unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
-        model.set_params(**{key: int(rng.integers(2**31)) for key in unseeded})
-        if self._takes_weights:
-            return model.fit(features, y, **{f"{model.steps[-1][0]}__sample_weight": weight / weight.mean()})
-        # Weights become repetitions, rounded at random.
-        rows = np.repeat(
-            np.arange(len(y)), np.floor(weight / np.median(weight) + rng.random(len(y))).clip(0, 8).astype(int)
-        )
-        return model.fit(features[rows], y[rows])
+
+def _labelled_rows(examples: Examples, least_share: float) -> _TrainingSet:
+    """A row for each pair whose label has enough weight. Its target is the action."""
+    target = examples.target
+    state, place = np.nonzero(target >= least_share * target.max(axis=1, keepdims=True))
+    weight = examples.weight[state] * target[state, place]
+    return _TrainingSet(examples.features[state], examples.actions[state, place], weight)
+
+
+def _weighting_for(estimator: BaseEstimator) -> _Weighting:
+    final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if has_fit_parameter(final, "sample_weight"):
+        return _Weighting(_fit_weighted, _LEAST_SHARE)
+    return _Weighting(_fit_repeated, least_share=1.0)
+
+
+def _fit_weighted(pipeline: Pipeline, rows: _TrainingSet, rng: np.random.Generator) -> Pipeline:
+    final_name, _ = pipeline.steps[-1]
+    weights = {f"{final_name}__sample_weight": rows.weight / rows.weight.mean()}
+    return pipeline.fit(rows.features, rows.target, **weights)
+
+
+def _fit_repeated(pipeline: Pipeline, rows: _TrainingSet, rng: np.random.Generator) -> Pipeline:
+    """Weights become repetitions, rounded at random."""
+    count = len(rows.target)
+    repetitions = np.floor(rows.weight / np.median(rows.weight) + rng.random(count))
+    repeated = np.repeat(np.arange(count), repetitions.clip(0, _MOST_REPETITIONS).astype(int))
+    return pipeline.fit(rows.features[repeated], rows.target[repeated])

@@ -5,27 +5,29 @@ action, leaves untried actions out of the loss, and starts from the previous ite
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from distrcpi.core.arguments import real, whole
 from distrcpi.learning.examples import Examples
+from distrcpi.learning.lbfgs import Evaluated, minimise
 from distrcpi.learning.learner import Learner
+from distrcpi.learning.losses import loss_for
 from distrcpi.learning.stack import (
     Layers,
-    Loss,
     Stack,
+    Standardiser,
     as_network,
+    can_inherit_from,
     inherit_hidden,
     initial_layers,
-    minimise,
-    standardiser,
 )
 from distrcpi.policies.base import Policy
 from distrcpi.policies.greedy import GreedyPolicy
 
-_NOISE, _MOST_PENALTY = (0.1, 1.5), 5e-3
+_LEAST_NOISE = 0.1
+_MOST_NOISE = 1.5
+_MOST_PENALTY = 5e-3
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class NetworkLearner(Learner):
         if self.hidden is not None:
             sizes = self.hidden if isinstance(self.hidden, tuple | list) else [self.hidden]
             object.__setattr__(self, "hidden", tuple(whole("hidden", size, 1, 4096) for size in sizes))
-        whole("steps", 1 if self.steps is None else self.steps, 1)
+        if self.steps is not None:
+            whole("steps", self.steps, 1)
         real("penalty", self.penalty or 0, 0)
 
     @property
@@ -49,7 +52,10 @@ class NetworkLearner(Learner):
 
     def variants(self) -> list[Learner]:
         """Few, noisy labels often suit a linear model better. Sizes that the user chose stand alone."""
-        return [self, self, *[replace(self, hidden=())] * 6] if self == NetworkLearner() else [self]
+        if self != NetworkLearner():
+            return [self]
+        linear = replace(self, hidden=())
+        return [self, self, *[linear] * 6]
 
     def steps_for(self, examples: Examples) -> int:
         """Labels that cost more are worth a closer fit."""
@@ -60,25 +66,42 @@ class NetworkLearner(Learner):
         if self.penalty is not None:
             return self.penalty
         number = max(len(examples.weight), float(examples.weight.sum()))  # a repeated state counts for more
-        return min(float(np.clip(examples.noise, _NOISE[0], _NOISE[1])) ** 2 / number, _MOST_PENALTY)
+        noise = float(np.clip(examples.noise, _LEAST_NOISE, _MOST_NOISE))
+        return min(noise**2 / number, _MOST_PENALTY)
 
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
-        if examples.action_features is not None:
-            from distrcpi.learning.pairs import fit_pairs
+        if examples.action_features is None:
+            return self._fit_an_output_for_each_action(examples, previous, rng)
+        from distrcpi.learning.pairs import fit_pairs
 
-            return fit_pairs(self, examples, previous, rng)
-        classes = np.array(examples.actions[0])
-        shift, scale = standardiser(examples.features)
-        layers = initial_layers([len(shift), *self.widths, len(classes)], rng)
-        if isinstance(previous, GreedyPolicy) and inherit_hidden(layers, previous.predictor, shift, scale):
-            old: Any = previous.predictor
-            _, here, there = np.intersect1d(classes, previous.actions, return_indices=True)
-            layers[-1][here] = np.column_stack([old.weights[-1].T, old.biases[-1]])[there]
-        stack, loss = Stack(layers, (examples.features - shift) * scale), Loss(examples)
+        return fit_pairs(self, examples, previous, rng)
 
-        def objective() -> tuple[float, Layers]:
+    def _fit_an_output_for_each_action(
+        self, examples: Examples, previous: Policy | None, rng: np.random.Generator
+    ) -> Policy:
+        actions = np.array(examples.actions[0])
+        n_features = examples.features.shape[1]
+        standardiser = Standardiser.of(examples.features)
+        layers = initial_layers([n_features, *self.widths, len(actions)], rng)
+        if isinstance(previous, GreedyPolicy):
+            _inherit(layers, actions, previous, standardiser)
+        stack = Stack(layers, standardiser.apply(examples.features))
+        loss = loss_for(examples)
+
+        def evaluate() -> Evaluated:
             value, slope = loss(stack.forward())
-            return value, stack.backward(slope)
+            return Evaluated(value, stack.backward(slope))
 
-        minimise(objective, layers, self.steps_for(examples), self.penalty_for(examples))
-        return GreedyPolicy(as_network(layers, shift, scale), classes, len(shift))
+        minimise(evaluate, layers, self.steps_for(examples), self.penalty_for(examples))
+        return GreedyPolicy(as_network(layers, standardiser), actions, n_features)
+
+
+def _inherit(layers: Layers, actions: np.ndarray, previous: GreedyPolicy, standardiser: Standardiser) -> None:
+    """Start from the previous weights, if they fit. An action that is new keeps its random ones."""
+    old = previous.predictor
+    if not can_inherit_from(old, layers):
+        return
+    inherit_hidden(layers, old, standardiser)
+    _, new_places, old_places = np.intersect1d(actions, previous.actions, return_indices=True)
+    old_last_layer = np.column_stack([old.weights[-1].T, old.biases[-1]])
+    layers[-1][new_places] = old_last_layer[old_places]
