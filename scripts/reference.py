@@ -22,6 +22,8 @@ INTRODUCTION = """# Reference
 |---|---|
 | `ModelLike` | A simulator, a table or an environment; a class or function that makes one; or a [name or file](simulators.md). |
 | `PolicyLike` | A policy, a fitted classifier over the features, a function of one state, `"baseline"`, `"random"` or `file.py:function`. |
+| `TablePolicyLike` | Any of those, a mapping from state names to action names, or an action number for each state. |
+| `DenseOrSparse` | An array, or a SciPy sparse matrix. |
 | `AllocatorLike` | An allocator, its class, `file.py:Class`, or a [name](allocators.md#which-to-use) with optional parameters. |
 """  # noqa: E501
 SECTIONS = {

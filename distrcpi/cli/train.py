@@ -56,7 +56,7 @@ def _default_folder(source: Any, settings: dict[str, Any]) -> Path:
     """More iterations continue the same folder, unless leaving them open made the budget a ceiling."""
     from distrcpi.simulators.describing import describe
     from distrcpi.simulators.loading import as_model
-    from distrcpi.storage.files import NUMERICS
+    from distrcpi.storage.versions import NUMERICS
     from distrcpi.usercode.identity import fingerprint
 
     simulator = as_model(source).simulator

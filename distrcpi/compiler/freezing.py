@@ -15,7 +15,7 @@ from distrcpi.compiler.lists import convert_list
 from distrcpi.compiler.replacements import replacement_of
 from distrcpi.compiler.values import freeze_value, is_named_tuple
 from distrcpi.usercode.bytecode import names_in, references
-from distrcpi.usercode.installed import is_framework, is_ours
+from distrcpi.usercode.installed import is_library, is_ours
 
 _MAX_DEPTH = 8  # of attributes of attributes; a property can make new objects for ever
 _own_functions: dict[FunctionType, FrozenFunction] = {}
@@ -89,9 +89,9 @@ class _Freezer:
         frozen = freeze_value(value)
         if frozen is not None:
             return frozen
-        if isinstance(value, FunctionType) and not is_framework(value.__module__):
+        if isinstance(value, FunctionType) and not is_library(value.__module__):
             return self.function(value)
-        if isinstance(value, MethodType) and not is_framework(value.__module__):
+        if isinstance(value, MethodType) and not is_library(value.__module__):
             return self.function(_as_function(value.__func__, value.__self__))
         if type(value) is tuple or is_named_tuple(type(value)):
             return self._tuple(cast(tuple, value), depth)
@@ -127,7 +127,7 @@ def _as_function(method: Callable[..., object], owner: object) -> FunctionType:
 def _is_library_value(value: object) -> bool:
     """Such as a dictionary, a generator or a DataFrame; or a number or an array of a class of the user's."""
     if isinstance(value, ModuleType):
-        return is_framework(value.__name__)
+        return is_library(value.__name__)
     if isinstance(value, type):
-        return is_framework(value.__module__)
-    return is_framework(type(value).__module__) or isinstance(value, int | float | str | tuple | np.ndarray)
+        return is_library(value.__module__)
+    return is_library(type(value).__module__) or isinstance(value, int | float | str | tuple | np.ndarray)

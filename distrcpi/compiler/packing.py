@@ -20,7 +20,7 @@ from distrcpi.compiler.freezing import freeze
 from distrcpi.compiler.frozen import FrozenFunction
 from distrcpi.compiler.lists import MixedArray, array_type, convert_list, is_numeric_array
 from distrcpi.compiler.views import Field, FieldType, View
-from distrcpi.usercode.installed import is_framework, is_ours
+from distrcpi.usercode.installed import is_library, is_ours
 
 _MAX_DEPTH = 6
 _PYTHON_NUMBERS = (bool, int, float)
@@ -90,7 +90,7 @@ class Packed:
             return self._pack_array(value, owner)
         if type(value) is tuple:
             return self._pack_tuple(value, owner)
-        if isinstance(value, type | str | np.ndarray) or is_framework(type(value).__module__):
+        if isinstance(value, type | str | np.ndarray) or is_library(type(value).__module__):
             return None
         if owner.depth >= _MAX_DEPTH:
             return None
@@ -168,7 +168,7 @@ def _read_attribute(obj: object, name: str) -> object:
         value = getattr(obj, name)
     except Exception:  # Python raises it again, if the code really reads this
         return _UNREADABLE
-    if isinstance(value, FunctionType) and not is_framework(value.__module__):
+    if isinstance(value, FunctionType) and not is_library(value.__module__):
         return freeze(value)
     return value
 

@@ -149,13 +149,13 @@ def if_greater(typing: Context, a: types.Type, b: types.Type, then: types.Type, 
 
 
 @intrinsic
-def clamp(typing: Context, x: types.Type, high: types.Type, low: types.Type) -> Definition:
+def clamp(typing: Context, x: types.Type, low: types.Type, high: types.Type) -> Definition:
     """x limited to [low, high], for low < 0 < high. Comparing bit patterns keeps the multipliers free."""
 
     def emit(builder: ir.IRBuilder, *vectors: ir.Value) -> ir.Value:
-        x, high, low = (builder.bitcast(vector, _INTEGERS) for vector in vectors)
+        x, low, high = (builder.bitcast(vector, _INTEGERS) for vector in vectors)
         x = builder.select(builder.icmp_signed("<", x, high), x, high)
         x = builder.select(builder.icmp_unsigned("<", x, low), x, low)
         return builder.bitcast(x, _FLOATS)
 
-    return _on_vectors(emit, x, high, low)
+    return _on_vectors(emit, x, low, high)

@@ -11,7 +11,7 @@ from numba.core.extending import _Intrinsic
 
 from distrcpi.compiler.frozen import FrozenValue
 from distrcpi.compiler.lists import is_numeric_array
-from distrcpi.usercode.installed import is_framework, is_ours
+from distrcpi.usercode.installed import is_library, is_ours
 
 _LIBRARY_MODULES = (math, np)
 _SCALARS = (type(None), bool, int, float, str)
@@ -71,7 +71,7 @@ def _library_function(value: object) -> FrozenValue | None:
         return None
     module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None)
     name = getattr(value, "__name__", None)
-    if not (isinstance(module, str) and isinstance(name, str) and is_framework(module)):
+    if not (isinstance(module, str) and isinstance(name, str) and is_library(module)):
         return None
     if getattr(sys.modules.get(module), name, None) is not value:
         return None
@@ -89,7 +89,7 @@ def _is_plain_enum(kind: type[Enum]) -> bool:
 def _has_operators(kind: type) -> bool:
     """Whether its author wrote special methods, which numba would ignore."""
     special = [member for name, member in vars(kind).items() if name.startswith("__")]
-    return any(isinstance(member, FunctionType) and not is_framework(member.__module__) for member in special)
+    return any(isinstance(member, FunctionType) and not is_library(member.__module__) for member in special)
 
 
 def _enum_text(kind: type[Enum]) -> str:

@@ -108,7 +108,7 @@ def optimality_gap(
     Args:
         model: As for `solve`.
         policy: As for `exact.evaluate_policy`.
-        discount: As for `solve`. It is not used if `optimum` is given.
+        discount: As for `solve`.
         optimum: The result of `solve(model)`, to compare several policies without solving again.
 
     Example:
@@ -117,6 +117,8 @@ def optimality_gap(
         (1.5, 43)
     """
     optimum = optimum or solve(model, discount)
+    if discount is not None and discount != optimum.mdp.discount:
+        raise InputError(f"The optimum was solved at a discount of {optimum.mdp.discount:g}, not {discount!r}.")
     mdp = optimum.mdp
     rows = rows_of(mdp, model, policy)
     own = solve(restricted(mdp, rows, reachable_states(mdp, rows)))

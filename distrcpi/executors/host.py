@@ -1,6 +1,6 @@
 """The worker's side, the same in a local process and in a Ray actor."""
 
-import importlib.metadata
+import importlib
 import pickle
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from distrcpi.executors.base import TaskFunction, attempt
 from distrcpi.executors.messages import Collector
 from distrcpi.executors.recent import RecentlyUsed
 from distrcpi.processes import watchdog
+from distrcpi.storage.versions import versions
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
@@ -25,11 +26,6 @@ class Work(NamedTuple):
 
     def pickled(self) -> bytes:
         return pickle.dumps(self, pickle.HIGHEST_PROTOCOL)
-
-
-def versions() -> dict[str, str]:
-    """Of the packages that results depend on."""
-    return {name: importlib.metadata.version(name) for name in ("distrcpi", "numpy", "numba", "scipy", "scikit-learn")}
 
 
 class Host:

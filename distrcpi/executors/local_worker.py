@@ -49,9 +49,13 @@ class LocalWorker:
         threading.Thread(target=self._read_answers, daemon=True).start()
 
     def submit(self, work: bytes, shared: dict[int, bytes]) -> Future[bytes]:
-        new = {number: data for number, data in shared.items() if number not in self._held}
-        for number in shared:
-            self._held.get(number, lambda _: None)
+        new: dict[int, bytes] = {}
+
+        def send(number: int) -> None:
+            new[number] = shared[number]
+
+        for number in shared:  # one at a time, as the worker will, since each may push out another
+            self._held.get(number, send)
         with suppress(OSError):  # if it is dead, `_read_answers` fails the future
             _write(_Request(work, list(shared), new), self._requests)
         answer: Future[bytes] = Future()

@@ -14,9 +14,10 @@ from distrcpi.core.errors import WorkerError
 from distrcpi.executors import messages
 from distrcpi.executors.backlog import Backlog, Submission
 from distrcpi.executors.base import Executor, Finished, TaskFunction, TaskResult, attempt
-from distrcpi.executors.host import Work, versions
+from distrcpi.executors.host import Work
 from distrcpi.executors.recent import RecentlyUsed
 from distrcpi.executors.shipping import pack
+from distrcpi.storage.versions import versions
 
 TRIES = 4
 """How often a task may lose a worker that was known to be alive when it got the task."""

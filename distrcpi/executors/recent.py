@@ -16,9 +16,6 @@ class RecentlyUsed(Generic[Value]):
         self._values: dict[int, Value] = {}
         """From the least recently used to the most."""
 
-    def __contains__(self, key: int) -> bool:
-        return key in self._values
-
     def get(self, key: int, make: Callable[[int], Value]) -> Value:
         """If it is not held, it is `make(key)`."""
         value = self._values.pop(key) if key in self._values else make(key)

@@ -11,7 +11,7 @@ import cloudpickle
 
 from distrcpi.core.errors import InputError
 from distrcpi.usercode.installed import is_installed
-from distrcpi.usercode.walk import Walk
+from distrcpi.usercode.reach import Reach
 
 
 def pack(obj: object) -> bytes:
@@ -32,7 +32,7 @@ def pack(obj: object) -> bytes:
 
 def _imported_by(obj: object) -> dict[str, ModuleType]:
     modules: dict[str, ModuleType] = {}
-    for module in filter(_is_shipped, Walk(obj).imported):
+    for module in filter(_is_shipped, Reach(obj).imported):
         first = modules.setdefault(module.__name__, module)
         if first.__file__ != module.__file__:
             raise ValueError(f"functions import two different modules named {module.__name__}; rename one")

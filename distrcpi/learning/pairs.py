@@ -71,8 +71,8 @@ def _inherit(networks: _Networks, old: PairNetwork, standardiser: Standardiser) 
     """Start from the old weights, if they fit."""
     if can_inherit_from(old.network, networks.of_states):
         inherit_hidden(networks.of_states, old.network, standardiser)
-        networks.of_states[-1] = old.head.copy()
-        networks.of_actions[:] = [layer.copy() for layer in old.tower]
+        networks.of_states[-1] = old.last_state_layer.copy()
+        networks.of_actions[:] = [layer.copy() for layer in old.action_layers]
 
 
 class _PairLoss:

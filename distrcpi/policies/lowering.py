@@ -226,15 +226,15 @@ def _support_vectors(estimator: BaseEstimator, scaling: _Scaling) -> Predictor |
         return None
     n_classes = len(estimator.classes_)
     owner = np.arange(n_classes).repeat(estimator.n_support_)
-    pull = np.zeros((len(owner), n_classes))
+    weight = np.zeros((len(owner), n_classes))
     is_other_class = owner[:, None] != np.arange(n_classes)
-    pull[is_other_class] = np.abs(estimator.dual_coef_).T.ravel()
-    lead = np.zeros((n_classes, n_classes))
+    weight[is_other_class] = np.abs(estimator.dual_coef_).T.ravel()
+    bias = np.zeros((n_classes, n_classes))
     sign = -1 if n_classes == 2 else 1  # with two classes, scikit-learn's intercept favours the second
-    lead[np.triu_indices(n_classes, 1)] = estimator.intercept_ * sign
+    bias[np.triu_indices(n_classes, 1)] = estimator.intercept_ * sign
     root_gamma = np.sqrt(estimator._gamma)
     vectors = estimator.support_vectors_ * root_gamma
-    return SupportVectors(scaling.shift, scaling.divisor / root_gamma, vectors, owner, pull, lead)
+    return SupportVectors(scaling.shift, scaling.divisor / root_gamma, vectors, owner, weight, bias)
 
 
 _LINEAR = (

@@ -19,9 +19,9 @@ from distrcpi.storage.records import Kind
 _KINDS = (
     Kind("ScoredRule", GreedyPolicy, {"predictor": "scorer", "actions": "classes"}),
     Kind("Network", Network),
-    Kind("PairNetwork", PairNetwork),
+    Kind("PairNetwork", PairNetwork, {"last_state_layer": "head", "action_layers": "tower"}),
     Kind("Trees", Trees, {"divisor": "spread", "first_output": "column"}),
-    Kind("SupportVectors", SupportVectors, {"divisor": "spread"}),
+    Kind("SupportVectors", SupportVectors, {"divisor": "spread", "weight": "pull", "bias": "lead"}),
     Kind("Table", Table),
     Kind("Indifferent", Indifferent),
     Kind("Columns", Stacked),

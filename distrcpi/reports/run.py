@@ -23,7 +23,8 @@ from distrcpi.runs.iterations import IterationFiles
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.runs.stored import StoredRun
 from distrcpi.simulators.loading import ModelLike
-from distrcpi.storage.files import read_json, reading
+from distrcpi.storage.files import reading
+from distrcpi.storage.json_files import read_json
 
 _MOST_POINTS = 6000
 _SECONDS_FOR_POINTS = 0.006  # for one step each, by `Dynamics.speed`

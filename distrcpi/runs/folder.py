@@ -8,7 +8,8 @@ from distrcpi.core.errors import InputError
 from distrcpi.runs.iterations import IterationFiles, Products, last_recorded
 from distrcpi.runs.manifest import MANIFEST, read_run_manifest, require_same_run, warn_if_unresumable
 from distrcpi.runs.rows import HistoryRow, history_table
-from distrcpi.storage.files import REDO, read_json, reading, write_json, write_table
+from distrcpi.storage.files import REDO, reading, write_table
+from distrcpi.storage.json_files import read_json, write_json
 
 RESULT = "result.json"
 _HISTORY = "history.parquet"

@@ -14,7 +14,8 @@ from distrcpi.policies.saved import read_policy, write_policy
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.storage import records
 from distrcpi.storage.estimators import Trust
-from distrcpi.storage.files import REDO, read_json, reading, write_json, write_table
+from distrcpi.storage.files import REDO, reading, write_table
+from distrcpi.storage.json_files import read_json, write_json
 from distrcpi.storage.manifests import misfit
 from distrcpi.storage.records import Kind
 from distrcpi.usercode.identity import file_digest

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from distrcpi.core.errors import InputError
-from distrcpi.executors.host import versions
 from distrcpi.models.model import Model
 from distrcpi.models.spaces import MAX_ACTIONS, MAX_STATE_SIZE
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
-from distrcpi.storage.files import FORMAT, NUMERICS, plain
+from distrcpi.storage.json_files import plain
 from distrcpi.storage.manifests import read_manifest, require_same_numerics
+from distrcpi.storage.versions import FORMAT, NUMERICS, versions
 from distrcpi.usercode.identity import Identity, identify
 
 MANIFEST = "settings.json"

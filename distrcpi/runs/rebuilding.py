@@ -16,7 +16,7 @@ from distrcpi.runs.manifest import identity_in
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.simulators.description import Description
 from distrcpi.simulators.loading import is_built_in, is_table, load_simulator, resolve_class
-from distrcpi.storage.files import plain
+from distrcpi.storage.json_files import plain
 from distrcpi.usercode.identity import identify
 
 _log = logging.getLogger("distrcpi")

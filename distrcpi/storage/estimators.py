@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from distrcpi.core.errors import InputError, blame
-from distrcpi.usercode.installed import is_framework, package_of
+from distrcpi.usercode.installed import is_library, package_of
 
 Trust = Callable[[str], bool]
 """Whether a dotted name may be loaded."""
@@ -66,7 +66,7 @@ def trust_in(estimator: object) -> Trust:
     unnamed = [name for name in own if "<" in name]  # as in <lambda>
     if unnamed:
         raise InputError(f"The learner holds {unnamed[0]}, which cannot be stored. Use a named function of a module.")
-    packages = {package_of(name) for name in own if not is_framework(name)}
+    packages = {package_of(name) for name in own if not is_library(name)}
 
     def trusts(name: str) -> bool:
         return name in own or (package_of(name) in packages and _is_defined_there(name))

@@ -6,7 +6,8 @@ from typing import Any
 
 from distrcpi.core.arguments import unknown
 from distrcpi.core.errors import InputError
-from distrcpi.storage.files import FORMAT, NUMERICS, read_json
+from distrcpi.storage.json_files import read_json
+from distrcpi.storage.versions import FORMAT, NUMERICS
 
 
 def read_manifest(path: Path, kind: str, layout: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.plugins.names import load, title_of
 from distrcpi.simulators.describing import describe
 from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
-from distrcpi.storage.files import plain
+from distrcpi.storage.json_files import plain
 from distrcpi.sweeps.fingerprints import Fingerprints, digest, qualified_name
 from distrcpi.sweeps.schema import RESULT_COLUMNS
 from distrcpi.sweeps.spec import ALL_SETTINGS, AXES, Spec

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.storage.files import NUMERICS
+from distrcpi.storage.versions import NUMERICS
 from distrcpi.sweeps.choices import Choice, ChoiceLoader
 from distrcpi.sweeps.fingerprints import digest
 from distrcpi.sweeps.spec import AXES, SpecLike, read_spec

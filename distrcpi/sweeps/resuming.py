@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrcpi.core.errors import InputError
-from distrcpi.executors.host import versions
-from distrcpi.storage.files import FORMAT, NUMERICS, write_json
+from distrcpi.storage.json_files import write_json
 from distrcpi.storage.manifests import require_same_numerics
+from distrcpi.storage.versions import FORMAT, NUMERICS, versions
 from distrcpi.sweeps.dataset import MANIFEST, read_sweep_manifest, result_files
 from distrcpi.sweeps.fingerprints import Fingerprints, qualified_name
 from distrcpi.sweeps.grid import Grid

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from distrcpi.executors import open_executor
 from distrcpi.executors.base import TaskResult
-from distrcpi.storage.files import holding
+from distrcpi.storage.leases import holding
 from distrcpi.sweeps.cells import CellResult, run_cell
 from distrcpi.sweeps.dataset import MANIFEST, load_results
 from distrcpi.sweeps.grid import Cell, Grid

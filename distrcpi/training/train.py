@@ -17,7 +17,7 @@ from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.loading import PolicyLike, kind_of
 from distrcpi.runs.manifest import MANIFEST
 from distrcpi.simulators.loading import ModelLike, as_model
-from distrcpi.storage.files import holding
+from distrcpi.storage.leases import holding
 from distrcpi.training.checkpoints import StoredHistory
 from distrcpi.training.context import Context
 from distrcpi.training.diagnosis import advice

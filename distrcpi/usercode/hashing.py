@@ -15,7 +15,7 @@ import numpy as np
 
 from distrcpi.usercode import bytecode
 from distrcpi.usercode.contents import pickled_contents, special_contents
-from distrcpi.usercode.installed import is_framework, is_installed, package_of
+from distrcpi.usercode.installed import is_installed, is_library, package_of
 from distrcpi.usercode.members import SETTING_UP, Member, WaitingMembers, is_authored, is_dunder
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
@@ -30,7 +30,7 @@ class _Hashed(NamedTuple):
 
 @dataclass
 class Findings:
-    """What the hashers of one walk share."""
+    """What the hashers of one `Reach` share."""
 
     member_digests: set[bytes] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)
@@ -74,7 +74,7 @@ class Hasher:
 
     def adopt(self, module: str) -> None:
         """The package of a model, policy or plug-in counts as the user's code even if it is installed."""
-        if package_of(module) != "distrcpi" and not is_framework(module):
+        if package_of(module) != "distrcpi" and not is_library(module):
             self._findings.adopted_packages.add(package_of(module))
 
     def _is_users(self, module: str | None) -> bool:
@@ -202,7 +202,7 @@ class Hasher:
     def _installed(self, module: str | None, name: str) -> bytes:
         """The code of distrcpi or a framework counts by name alone. Another package's also by its version and file."""
         package = package_of(module)
-        if package == "distrcpi" or is_framework(package):
+        if package == "distrcpi" or is_library(package):
             return _hash(package, name or module)
         self._note_source(getattr(sys.modules.get(module or ""), "__dict__", {}))
         version = getattr(sys.modules.get(package), "__version__", "")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from distrcpi.usercode.datafiles import data_files, reads_files
-from distrcpi.usercode.walk import Walk
+from distrcpi.usercode.reach import Reach
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class Identity:
 
 def identify(value: object) -> Identity:
     """Fills the caches that the user's code relies on, and imports what it imports inside functions."""
-    walk = Walk(value)
-    data = data_files(walk.functions, walk.strings) if walk.functions else set()
-    obstacles = set(walk.obstacles)
+    reach = Reach(value)
+    data = data_files(reach.functions, reach.strings) if reach.functions else set()
+    obstacles = set(reach.obstacles)
     if data:
-        for cache in walk.caches:
+        for cache in reach.caches:
             cache.cache_clear()  # it may hold an earlier version of a file
     else:
-        for function in filter(reads_files, walk.functions):
+        for function in filter(reads_files, reach.functions):
             obstacles.add(f"reads a file in {function.__qualname__} that it does not name")
     return Identity(
-        values=_short_digest(walk.data, sorted(walk.members)),
-        files=_digests_by_name(data.union(map(Path, walk.sources))),
+        values=_short_digest(reach.data, sorted(reach.members)),
+        files=_digests_by_name(data.union(map(Path, reach.sources))),
         obstacle=min(obstacles, default=""),
     )
 
@@ -53,7 +53,7 @@ def fingerprint(value: object) -> str:
 
 def data_digest(value: object) -> str:
     """Of what a value holds, whatever the code of its classes."""
-    return _short_digest(Walk(value).data)
+    return _short_digest(Reach(value).data)
 
 
 def file_digest(path: Path) -> str:

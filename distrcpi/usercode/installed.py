@@ -8,7 +8,7 @@ from pathlib import Path
 
 FILE_PREFIX = "distrcpi_file_"
 """Begins the name of a module that was loaded as `file.py:name`."""
-_FRAMEWORKS = {"numpy", "scipy", "sklearn", "numba", "gymnasium", "pandas", "pyarrow", "torch"}
+_LIBRARIES = {"numpy", "scipy", "sklearn", "numba", "gymnasium", "pandas", "pyarrow", "torch"}
 
 
 def package_of(module: str | None) -> str:
@@ -33,10 +33,10 @@ def is_ours(module: str | None) -> bool:
     return package_of(module) == "distrcpi" and not str(module).startswith("distrcpi.simulators")
 
 
-def is_framework(module: str | None) -> bool:
+def is_library(module: str | None) -> bool:
     """Whether a module is part of Python or of a library that no model lives in."""
     package = package_of(module)
-    return package in _FRAMEWORKS or (package in sys.stdlib_module_names and is_installed(module))
+    return package in _LIBRARIES or (package in sys.stdlib_module_names and is_installed(module))
 
 
 @functools.cache

@@ -195,3 +195,8 @@ def test_the_script_for_long_lead_times_agrees_with_solve():
     model = distrcpi.simulators.LostSales(lead_time=3, demand="geometric")
     low, high = optimum(model)
     assert low <= -solve(model).start_value <= high < low + 1e-4
+
+
+def test_a_gap_is_not_taken_against_an_optimum_of_another_discount():
+    with pytest.raises(InputError, match=r"at a discount of 0\.5, not 0\.9"):
+        optimality_gap("race-car", {"cool": "slow", "warm": "slow"}, 0.9, optimum=solve("race-car"))

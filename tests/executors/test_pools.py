@@ -1,6 +1,7 @@
 """Losses, messages and demand, with real processes and a real Ray."""
 
 import logging
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ray.autoscaler.v2.sdk import get_cluster_status
 from distrcpi.core.errors import WorkerError
 from distrcpi.executors import demand, open_executor, ray_pool
 from distrcpi.executors.demand import FIRST_STEP, LARGEST_STEP, PERIOD, Demand
+from distrcpi.executors.host import Work
+from distrcpi.executors.local_worker import LocalWorker
 from distrcpi.executors.pool import TRIES
 from distrcpi.executors.ray_launch import connected
 from tests.executors import tasks
@@ -115,3 +118,14 @@ def test_demand_begins_after_a_period_is_bounded_and_ends(waiting, cpus):
     wanted.extra_workers(1.9 * PERIOD, 0, cpus)
     assert wanted.extra_workers(2 * PERIOD, 0, cpus) > 0  # a pause between two rounds
     assert wanted.extra_workers(4 * PERIOD, 0, cpus) == 0
+
+
+def test_a_shared_object_that_another_of_the_same_task_pushes_out_is_sent_again():
+    worker = LocalWorker(timeout=60)
+    try:
+        for numbers in ([0, 1], [2, 3], [4, 0]):
+            shared = {number: pickle.dumps(number) for number in numbers}
+            answer = worker.submit(Work(max, -1).pickled(), shared).result(timeout=60)
+            assert pickle.loads(answer).value == max(numbers)
+    finally:
+        worker.kill()

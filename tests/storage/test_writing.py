@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import distrcpi
-from distrcpi.storage.files import holding, plain, write_json
+from distrcpi.storage.json_files import plain, write_json
+from distrcpi.storage.leases import holding
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
 CAR = {"simulator": "mountain-car", "iterations": 0, "episodes": 2}
@@ -75,11 +76,11 @@ def driver_on_another_host(folder):
 import errno, fcntl, pathlib, socket
 def flock(*args): raise OSError(errno.ENOSYS, "Function not implemented")
 fcntl.flock, socket.gethostname = flock, lambda: "another-host"
-from distrcpi.storage import files
-files.LEASE, folder = 1.0, pathlib.Path({str(folder)!r})
-with files.holding(folder, "settings.json"):
+from distrcpi.storage import json_files, leases
+leases.LEASE, folder = 1.0, pathlib.Path({str(folder)!r})
+with leases.holding(folder, "settings.json"):
     input("holding\\n")
-    files.write_json(folder / "settings.json", "first")
+    json_files.write_json(folder / "settings.json", "first")
 """
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", program], text=True, **pipes) as process:
@@ -91,14 +92,14 @@ with files.holding(folder, "settings.json"):
 
 
 def test_without_flock_a_live_driver_is_respected_and_a_killed_one_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr("distrcpi.storage.files.LEASE", 1.0)
+    monkeypatch.setattr("distrcpi.storage.leases.LEASE", 1.0)
     with driver_on_another_host(tmp_path), pytest.raises(distrcpi.InputError, match="Another process is working"):
         distrcpi.train("mountain-car", iterations=0, workers=1, out=tmp_path)
     assert len(distrcpi.train("mountain-car", iterations=0, workers=1, out=tmp_path).iterations) == 1
 
 
 def test_a_paused_driver_stops_once_it_has_been_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr("distrcpi.storage.files.LEASE", 1.0)
+    monkeypatch.setattr("distrcpi.storage.leases.LEASE", 1.0)
     with driver_on_another_host(tmp_path) as first:
         first.send_signal(signal.SIGSTOP)
         with holding(tmp_path, "settings.json"):

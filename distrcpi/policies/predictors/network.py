@@ -65,9 +65,9 @@ class PairNetwork(Predictor):
     """A network with an output for every action, and the two factors of its last layer, for the next fit."""
 
     network: Network
-    head: np.ndarray
+    last_state_layer: np.ndarray
     """The layer that embeds a state."""
-    tower: list[np.ndarray]
+    action_layers: list[np.ndarray]
     """The layers that embed an action."""
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
@@ -131,7 +131,7 @@ class _Forward:
 
 def _tanh(x: Any) -> Any:
     """tanh(x) / _TANH_GAIN. A minimax rational function, within 2e-6; the next layer's weights hold the gain."""
-    x = clamp(x, 7.2, -7.2)
+    x = clamp(x, -7.2, 7.2)
     z = multiply(x, x)
     numerator = fma(fma(add(z, 589.773059), z, 32124.8101), z, 261687.67)
     denominator = fma(fma(add(z, 149.914205), z, 3261.5202), z, 7151.28222)

@@ -24,27 +24,27 @@ class SupportVectors(Predictor):
     vectors: np.ndarray
     owner: np.ndarray
     """The class of each vector."""
-    pull: np.ndarray
+    weight: np.ndarray
     """(vectors, classes): its weight in favour of its own class against each other."""
-    lead: np.ndarray
+    bias: np.ndarray
     """(classes, classes): the intercept in favour of each class against a later one."""
 
     def __post_init__(self) -> None:
         n_vectors = len(self.owner)
-        n_classes = len(self.lead)
+        n_classes = len(self.bias)
         n_features = len(self.shift)
         is_well_formed = (
             self.divisor.shape == (n_features,)
             and self.vectors.shape == (n_vectors, n_features)
-            and self.pull.shape == (n_vectors, n_classes)
-            and self.lead.shape == (n_classes, n_classes)
+            and self.weight.shape == (n_vectors, n_classes)
+            and self.bias.shape == (n_classes, n_classes)
             and np.isin(self.owner, range(n_classes)).all()
         )
         if not is_well_formed:
             raise ValueError("the support vectors are malformed")
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
-        require_shapes(features, len(self.shift), outputs, len(self.lead))
+        require_shapes(features, len(self.shift), outputs, len(self.bias))
         return bind(_Vote(self, features, outputs))
 
 
@@ -71,13 +71,13 @@ class _Vote:
             self.find_nearness(v, n)
             for other in range(classes):
                 support = self.support[machine.owner[v], other]
-                pull = machine.pull[v, other]
-                for i in range(n if pull else 0):
-                    support[i] += pull * self.nearness[i]
+                weight = machine.weight[v, other]
+                for i in range(n if weight else 0):
+                    support[i] += weight * self.nearness[i]
         for a in range(classes):
             for b in range(a + 1, classes):
                 for i in range(n):
-                    wins = self.support[a, b, i] - self.support[b, a, i] + machine.lead[a, b] > 0
+                    wins = self.support[a, b, i] - self.support[b, a, i] + machine.bias[a, b] > 0
                     self.outputs[a if wins else b, i] += 1
         return n
 

@@ -2,14 +2,11 @@ import numpy as np
 import pytest
 
 import distrcpi
-from distrcpi.estimation.states import distinct
 from distrcpi.evaluation.comparison import compare
 from distrcpi.evaluation.evaluate import evaluator_for
 from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.executors.base import InProcess
 from distrcpi.executors.dispatch import Dispatcher
-from distrcpi.learning.labels import Soft
-from distrcpi.learning.network import NetworkLearner
 from distrcpi.models.model import Model
 from distrcpi.policies.greedy import GreedyPolicy
 
@@ -27,7 +24,7 @@ class Offers(distrcpi.Simulator):
         return shared + (0.0, 0.005, 1.0, 0.0)[action] + own * (action > 0), True
 
 
-def contest(new, old, seed, steps=1e7):
+def compared(new, old, seed, steps=1e7):
     evaluator = evaluator_for(Dispatcher(Model.of(Offers()), InProcess()), seed)
     return compare(
         evaluator, GreedyPolicy.constant(new, 1), GreedyPolicy.constant(old, 1), EpisodeCount.exactly(100), steps
@@ -35,24 +32,12 @@ def contest(new, old, seed, steps=1e7):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_contest_tells_five_parts_in_100_000_apart(seed):
-    assert contest(1, 0, seed)[0].mean > 0 > contest(0, 1, seed)[0].mean
+def test_a_comparison_tells_five_parts_in_100_000_apart(seed):
+    assert compared(1, 0, seed)[0].mean > 0 > compared(0, 1, seed)[0].mean
 
 
 def test_only_a_close_call_takes_many_episodes():
-    assert contest(2, 0, 0)[1] == 100
-    assert contest(3, 0, 0)[1] == 51_200  # the first count above (3 · 0.3 / 0.005)²
-    assert contest(0, 0, 0)[1] == 25_600  # the first above 1 / 0.005%
-    assert contest(3, 0, 0, steps=1000)[1] == 800
-
-
-def test_what_the_user_sets_is_not_varied():
-    assert len(Soft().variants()) > 1 and len(NetworkLearner().variants()) > 1
-    for part in (Soft(2.0), NetworkLearner((32, 32))):
-        assert part.variants() == [part]
-
-
-def test_repeated_states_merge_with_their_counts():
-    states = np.random.default_rng(0).integers(-2, 3, (500, 3))
-    for found, expected in zip(distinct(states), np.unique(states, axis=0, return_counts=True), strict=True):
-        np.testing.assert_array_equal(found, expected)
+    assert compared(2, 0, 0)[1] == 100
+    assert compared(3, 0, 0)[1] == 51_200  # the first count above (3 · 0.3 / 0.005)²
+    assert compared(0, 0, 0)[1] == 25_600  # the first above 1 / 0.005%
+    assert compared(3, 0, 0, steps=1000)[1] == 800

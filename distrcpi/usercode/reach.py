@@ -20,7 +20,7 @@ from distrcpi.usercode.members import Member
 _UNFOLLOWABLE = {"eval", "exec", "globals", "__import__"}
 
 
-class Walk:
+class Reach:
     def __init__(self, root: object) -> None:
         findings = Findings()
         in_use = _InUseHasher(findings)

@@ -7,7 +7,8 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import distrcpi
 from distrcpi.learning.evidence import Evidence
-from distrcpi.learning.labels import LABELS, as_labels
+from distrcpi.learning.labels import LABELS, Soft, as_labels
+from distrcpi.learning.network import NetworkLearner
 from distrcpi.simulators import MountainCar
 
 REGRET = np.array([[0, 1, 3], [0.2, 0, np.inf], [0, 0, 0], [0, 0, 0], [0, 0, 2]])
@@ -75,3 +76,9 @@ def test_noise_is_relative_to_the_true_regrets():
 def test_every_way_to_a_policy_learns(choice):
     result = distrcpi.train(MountainCar(), states=300, budget=8, horizon=120, iterations=2, workers=1, **choice)
     assert result.score.mean < 130
+
+
+def test_what_the_user_sets_is_not_varied():
+    assert len(Soft().variants()) > 1 and len(NetworkLearner().variants()) > 1
+    for part in (Soft(2.0), NetworkLearner((32, 32))):
+        assert part.variants() == [part]

@@ -8,7 +8,7 @@ import pytest
 
 import distrcpi
 
-STORED = sorted(Path(__file__).with_name("stored").glob("format-*"))
+STORED = sorted((Path(__file__).parent.parent / "stored").glob("format-*"))
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda path: path.name)
