@@ -150,7 +150,7 @@ def _stepped_again(model: Model, walked: Walked) -> np.ndarray:
     lanes = model.spaces.lanes(WIDTH)
     stepper = model.dynamics.stepper(lanes)
     answers = []
-    for part, n in lanes.batches(walked.state):
+    for part, n in lanes.chunks(walked.state):
         lanes.action[:n] = walked.action[part]
         lanes.key[:n] = walked.key[part]
         stepper.run(n)

@@ -48,7 +48,7 @@ def _show_gap(simulator: Any, policy: "CallablePolicy", discount: float, as_json
 
     found = optimality_gap(simulator, policy, discount)
     objective = policy.model.objective
-    name, sign = ("cost", -1) if objective.unit.name == "cost" else ("value", 1)
+    name, sign = ("cost", -1) if objective.unit.is_cost else ("value", 1)
     measure = "per step" if objective.average_reward and discount == 1 else f"at discount {discount:g}"
     lines = [
         f"exact {name:<5}  {sign * found.value:.6f} {measure}",

@@ -46,7 +46,7 @@ def _data(solution: "Solution", with_trace: bool) -> dict[str, Any]:
         "start_value": solution.start_value,
         "error_bound": solution.error_bound,
         "iterations": solution.iterations,
-        "discount": mdp.discount,
+        "discount": mdp.effective_discount,
         "average_reward": mdp.average_reward,
         "states": [mdp.name(state) for state in range(mdp.n_states)],
         **_values_and_policy(solution),

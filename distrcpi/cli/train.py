@@ -57,10 +57,10 @@ def _default_folder(source: Any, settings: dict[str, Any]) -> Path:
     from distrcpi.simulators.describing import describe
     from distrcpi.simulators.loading import as_model
     from distrcpi.storage.versions import NUMERICS
+    from distrcpi.training.presets import sizes_are_ceilings
     from distrcpi.usercode.identity import fingerprint
 
     simulator = as_model(source).simulator
-    may_be_ceiling = settings["budget"] is not None and settings["iterations"] is None
-    deciding = dict(sorted(settings.items())) | {"iterations": may_be_ceiling}
+    deciding = dict(sorted(settings.items())) | {"iterations": sizes_are_ceilings(settings)}
     name = re.sub(r"[^\w.-]+", "-", describe(simulator).name)
     return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), deciding, NUMERICS])[:6]}"

@@ -20,6 +20,6 @@ from distrcpi.compiler.kernels import kernel
 from distrcpi.compiler.lanewise import Lanewise
 from distrcpi.compiler.packing import Constant
 from distrcpi.compiler.replacements import compiled_as
-from distrcpi.compiler.routine import Routine, bind, chain, try_bind
+from distrcpi.compiler.routine import Routine, bind, in_sequence, try_bind
 
-__all__ = ["Constant", "Lanewise", "Routine", "bind", "chain", "compiled_as", "kernel", "try_bind"]
+__all__ = ["Constant", "Lanewise", "Routine", "bind", "compiled_as", "in_sequence", "kernel", "try_bind"]

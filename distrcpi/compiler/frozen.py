@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from distrcpi.usercode.bytecode import constant_content
+
 
 @dataclass(frozen=True, eq=False)
 class FrozenValue:
@@ -98,7 +100,7 @@ class _Describer:
 
 def _code_text(code: CodeType) -> str:
     """File names and line numbers do not count."""
-    constants = [_code_text(value) if isinstance(value, CodeType) else repr(value) for value in code.co_consts]
+    constants = [repr(constant_content(value, _code_text)) for value in code.co_consts]
     names = code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags
     return repr((code.co_code, code.co_exceptiontable, constants, names, arguments))

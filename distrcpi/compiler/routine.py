@@ -20,10 +20,10 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
 from distrcpi.compiler.cache import DiskCache, compiler_digest
+from distrcpi.compiler.errors import shortened
 from distrcpi.compiler.inlining import RoutinePipeline
 from distrcpi.compiler.intrinsics import WORD, Definition, Values
 from distrcpi.compiler.kernels import JIT_OPTIONS
-from distrcpi.compiler.obstacles import obstacle_of
 from distrcpi.compiler.packing import Packed
 from distrcpi.compiler.replacements import compiled_as
 from distrcpi.compiler.views import View
@@ -42,7 +42,7 @@ class _Code(NamedTuple):
 
 
 _code: dict[str, _Code] = {}
-_obstacles: dict[str, str] = {}
+_compile_errors: dict[str, str] = {}
 """Both are by the name of a view."""
 
 
@@ -69,12 +69,12 @@ def _run_compiled(self: "Routine", n: int) -> int:
 class Routine:
     """`obj.run`, ready to be called from Python and, if `compiled`, from other routines.
 
-    `Routine(obj)` runs in Python. `obstacle` names the user's line that did not compile, if there is one.
+    `Routine(obj)` runs in Python. `compile_error` names the user's line that did not compile, if there is one.
     """
 
-    def __init__(self, obj: Any, packed: Packed | None = None, obstacle: str = "") -> None:
+    def __init__(self, obj: Any, packed: Packed | None = None, compile_error: str = "") -> None:
         self.compiled = packed is not None
-        self.obstacle = obstacle
+        self.compile_error = compile_error
         self._alive = obj, packed  # compiled code points into both
         self._function: Callable[[int], int]
         if packed is None:
@@ -104,17 +104,17 @@ def try_bind(obj: Any) -> Routine:
     """As `bind`, for an object that reaches a user's code. If that does not compile, it stays in Python."""
     packed = Packed(obj, {"run"})
     name = packed.view.name
-    if name not in _obstacles:
+    if name not in _compile_errors:
         try:
             return Routine(obj, packed)
         except (OSError, MemoryError):
             raise
         except Exception as error:  # numba raises many kinds
-            _obstacles[name] = obstacle_of(error)
-    return Routine(obj, obstacle=_obstacles[name])
+            _compile_errors[name] = shortened(error)
+    return Routine(obj, compile_error=_compile_errors[name])
 
 
-class _Chain:
+class _Sequence:
     def __init__(self, first: Routine, second: Routine) -> None:
         self.first = first
         self.second = second
@@ -124,9 +124,9 @@ class _Chain:
         return self.second.run(n)
 
 
-def chain(*routines: Routine) -> Routine:
+def in_sequence(*routines: Routine) -> Routine:
     """One routine that runs the given ones in turn."""
-    return functools.reduce(lambda first, second: bind(_Chain(first, second)), routines)
+    return functools.reduce(lambda first, second: bind(_Sequence(first, second)), routines)
 
 
 def _code_of(packed: Packed) -> _Code:

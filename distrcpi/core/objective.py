@@ -20,6 +20,11 @@ class Unit(NamedTuple):
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
+    @property
+    def is_cost(self) -> bool:
+        """Whether rewards are shown as costs, with the sign reversed."""
+        return self.name == "cost"
+
 
 UNITS = {
     unit.name: unit

@@ -35,7 +35,7 @@ def visited_states(dispatcher: Dispatcher, policy: Policy, n: int, key: int, len
 
 
 def sampled_states(dispatcher: Dispatcher, policy: Policy, n: int, key: int, length: float | None = None) -> np.ndarray:
-    """n states from the simulator's `sample_state`; or, if it has none, visited ones."""
+    """n states from the simulator's `sample_state`. Without one they are visited, since start states are too alike."""
     if defines(dispatcher.model.simulator, "sample_state"):
         return dispatcher.model.dynamics.sampled_states(key, 0, n)
     return visited_states(dispatcher, policy, n, key, length)

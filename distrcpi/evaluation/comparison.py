@@ -25,24 +25,25 @@ class Gain(NamedTuple):
 
 
 def compare(
-    evaluator: Evaluator, new: Policy, old: Policy, count: EpisodeCount, steps: float, level: int | None = None
+    evaluator: Evaluator, new: Policy, old: Policy, count: EpisodeCount, steps: float, span_index: int | None = None
 ) -> tuple[Gain, int]:
     """The new policy's gain, and the episodes used. They double in number while the call is close and `steps` last.
 
-    With a `level`, all episodes have that length.
+    With a `span_index`, all episodes have that span.
     """
     unit = evaluator.unit
     while True:
-        if level is None:
+        if span_index is None:
             ours, theirs = evaluator.samples([new, old], count)
         else:
-            ours, theirs = evaluator.samples_at(level, [new, old], count)
+            ours, theirs = evaluator.samples_at(span_index, [new, old], count)
         played = len(ours.episodes)
         if ours.reason or theirs.reason:
             lead = _heading(ours) - _heading(theirs)
             if lead:
                 return Gain(unit.sign * lead * math.inf), played
-            level = 0 if _heading(ours) else evaluator.top_level  # both run off the same way, or one is still improving
+            # Both run off the same way, or one is still improving.
+            span_index = 0 if _heading(ours) else evaluator.last_index
             continue
         difference = Score.of(unit.sign * (ours.scores(unit) - theirs.scores(unit)))
         gain = Gain(difference.mean, difference.stderr)
@@ -61,4 +62,4 @@ def _is_clear(gain: Gain, score: float, played: int) -> bool:
 
 def _heading(sample: Sample) -> int:
     """1 or -1 if its score runs off to infinity, and else 0."""
-    return int(np.sign(sample.limit)) if math.isinf(sample.limit) else 0
+    return int(np.sign(sample.diverges_to)) if math.isinf(sample.diverges_to) else 0

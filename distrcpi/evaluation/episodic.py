@@ -47,9 +47,9 @@ class _UnlimitedEvaluator(Evaluator):
             return 0
         if self.unit.measure == "steps":
             return 1
-        if np.abs(episodes["rise"]).sum() <= NEGLIGIBLE_TAIL * np.abs(episodes["reward"]).sum():
+        if np.abs(episodes["tail_reward"]).sum() <= NEGLIGIBLE_TAIL * np.abs(episodes["reward"]).sum():
             return 0  # those that go on have stopped earning or paying
-        return self.unit.sign if episodes["rise"].sum() > 0 else -self.unit.sign
+        return self.unit.sign if episodes["tail_reward"].sum() > 0 else -self.unit.sign
 
 
 class DiscountedEvaluator(_UnlimitedEvaluator):
@@ -64,14 +64,14 @@ class DiscountedEvaluator(_UnlimitedEvaluator):
         return [self._long_enough(policy, number) for policy in policies]
 
     def _long_enough(self, policy: Policy, number: int) -> Sample:
-        for level in range(len(self.spans)):
-            episodes = self.play(policy, min(self.probing.few, number) if level else number, level)
+        for span_index in range(len(self.spans)):
+            episodes = self.play(policy, min(self.probing.few, number) if span_index else number, span_index)
             direction = self.drift(episodes)
             if not direction:
-                return self.sample(policy, number, level)
+                return self.sample(policy, number, span_index)
             if has_exploded(episodes):
                 break
-        return self.unscored(number, level, direction, _STILL_GROWING)
+        return self.unscored(number, span_index, direction, _STILL_GROWING)
 
 
 class UntilDoneEvaluator(_UnlimitedEvaluator):
@@ -91,25 +91,28 @@ class UntilDoneEvaluator(_UnlimitedEvaluator):
 
     def _whole_episodes(self, policy: Policy, number: int) -> Sample:
         """Episodes may run to the longest length, so they are played in growing batches until one does."""
-        batch = min(self.probing.first_batch, number)
-        level = self.top_level
+        size = min(self.probing.first_episodes, number)
+        span_index = self.last_index
         may_shorten = True
         while True:
-            episodes = self.play(policy, batch, level)
+            episodes = self.play(policy, size, span_index)
             if direction := self.drift(episodes):
-                if level == self.top_level:
-                    return self.unscored(number, level, direction, _STILL_GOING)
-                level += 1
+                if span_index == self.last_index:
+                    return self.unscored(number, span_index, direction, _STILL_GOING)
+                span_index += 1
             elif may_shorten and not episodes["ended"].all():  # some idle for ever, and need not be followed so far
-                level = min(self._first_level_with_all_reward(policy, episodes) + 1, self.top_level)
+                span_index = min(self._first_with_all_reward(policy, episodes) + 1, self.last_index)
                 may_shorten = False
-            elif batch < number:
-                batch = min(4 * batch, number)
+            elif size < number:
+                size = min(4 * size, number)
             else:
-                return Sample(episodes, self.spans[level])
+                return Sample(episodes, self.spans[span_index])
 
-    def _first_level_with_all_reward(self, policy: Policy, episodes: np.ndarray) -> int:
-        level = 0
-        while not np.allclose(self.play(policy, len(episodes), level)["reward"], episodes["reward"], rtol=1e-9, atol=0):
-            level += 1
-        return level
+    def _first_with_all_reward(self, policy: Policy, episodes: np.ndarray) -> int:
+        def rewards(span_index: int) -> np.ndarray:
+            return self.play(policy, len(episodes), span_index)["reward"]
+
+        span_index = 0
+        while not np.allclose(rewards(span_index), episodes["reward"], rtol=1e-9, atol=0):
+            span_index += 1
+        return span_index

@@ -21,8 +21,8 @@ _EXPLOSION = 1e30  # rewards that have grown this far could overflow at the next
 class Evaluator(ABC):
     """Plays policies on one endless series of episodes. What it has played is remembered, and never changes an answer.
 
-    An episode may have any of several lengths, `spans`, each four times the last. A level is an index into those. A
-    sample of episodes shows whether its level was high enough: if not, its score is still drifting.
+    An episode may have any of several lengths, `spans`, each four times the last. A sample of episodes shows whether
+    its span was long enough: if not, its score is still drifting.
     """
 
     def __init__(self, dispatcher: Dispatcher, key: int) -> None:
@@ -31,7 +31,7 @@ class Evaluator(ABC):
         self.allowance = allowance_for(dispatcher.model)
         self.probing = self.allowance.probing
         self.spans = self.lengths()
-        self.top_level = len(self.spans) - 1
+        self.last_index = len(self.spans) - 1
         self._dispatcher = dispatcher
         self._key = key
         self._played: dict[tuple[Policy, int], np.ndarray] = {}
@@ -67,26 +67,26 @@ class Evaluator(ABC):
         """The user's own limit on the steps, if it stopped any of these episodes."""
         return None
 
-    def samples_at(self, level: int, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
+    def samples_at(self, span_index: int, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
         """Episodes of one length, which can rank policies but need not give their scores."""
-        number = self.affordable(level, policies, count)
-        return [self.sample(policy, number, level) for policy in policies]
+        number = self.affordable(span_index, policies, count)
+        return [self.sample(policy, number, span_index) for policy in policies]
 
-    def affordable(self, level: int, policies: Sequence[Policy], count: EpisodeCount) -> int:
+    def affordable(self, span_index: int, policies: Sequence[Policy], count: EpisodeCount) -> int:
         """How many episodes to play, going by a few of the policy with the longest."""
         few = min(self.probing.few, count.least)
-        return count.at(max(self.sample(policy, few, level).length for policy in policies))
+        return count.at(max(self.sample(policy, few, span_index).length for policy in policies))
 
-    def sample(self, policy: Policy, number: int, level: int) -> Sample:
-        return Sample(self.play(policy, number, level), self.spans[level])
+    def sample(self, policy: Policy, number: int, span_index: int) -> Sample:
+        return Sample(self.play(policy, number, span_index), self.spans[span_index])
 
-    def play(self, policy: Policy, number: int, level: int = 0) -> np.ndarray:
+    def play(self, policy: Policy, number: int, span_index: int = 0) -> np.ndarray:
         """The first so many episodes."""
-        played = self._played.get((policy, level), np.empty(0, EPISODE))
+        played = self._played.get((policy, span_index), np.empty(0, EPISODE))
         if len(played) < number:
-            more = Episodes(self._key, len(played), number - len(played), self.spans[level])
+            more = Episodes(self._key, len(played), number - len(played), self.spans[span_index])
             played = np.concatenate([played, self.run(policy, more)])
-            self._played[policy, level] = played
+            self._played[policy, span_index] = played
         return played[:number]
 
     def run(self, policy: Policy, episodes: Episodes) -> np.ndarray:
@@ -98,16 +98,16 @@ class Evaluator(ABC):
             spans.append(Span(*(_GROWTH * length for length in spans[-1])))
         return spans
 
-    def unscored(self, number: int, level: int, direction: int, reason: str) -> Sample:
+    def unscored(self, number: int, span_index: int, direction: int, reason: str) -> Sample:
         """For a score that is drifting up (1) or down (-1). `reason` may name {what}, {way} and {steps}."""
         episodes = np.zeros(number, EPISODE)
         episodes["reward"] = episodes["steps"] = np.nan
         text = reason.format(
-            what="cost" if self.unit.name == "cost" else "reward",
+            what="cost" if self.unit.is_cost else "reward",
             way="rising" if direction > 0 else "falling",
-            steps=f"{self.spans[level].steps:,} steps",
+            steps=f"{self.spans[span_index].steps:,} steps",
         )
-        return Sample(episodes, self.spans[level], text, direction * math.inf)
+        return Sample(episodes, self.spans[span_index], text, direction * math.inf)
 
 
 def has_exploded(episodes: np.ndarray) -> bool:

@@ -28,51 +28,53 @@ class LongRunEvaluator(Evaluator):
     def unit_name(self) -> str:
         if self.unit.measure == "steps":
             return self.unit.name
-        return "cost per step" if self.unit.name == "cost" else "reward per step"
+        return "cost per step" if self.unit.is_cost else "reward per step"
 
     def samples(self, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
         """All get the length that the slowest to settle needs, so that they stay paired."""
-        levels = {policy: self._settling_level(policy, 0) for policy in policies}
+        span_indices = {policy: self._first_settled(policy, 0) for policy in policies}
         while True:
-            stable = [policy for policy in policies if levels[policy] <= self.top_level]
-            level = max((levels[policy] for policy in stable), default=0)
-            number = count.at(self.spans[level].warm_up + self.spans[level].steps)
-            unsettled = [policy for policy in stable if not self._has_settled(policy, number, level)]
+            stable = [policy for policy in policies if span_indices[policy] <= self.last_index]
+            span_index = max((span_indices[policy] for policy in stable), default=0)
+            number = count.at(self.spans[span_index].warm_up + self.spans[span_index].steps)
+            unsettled = [policy for policy in stable if not self._has_settled(policy, number, span_index)]
             if not unsettled:
                 break
-            levels |= {policy: self._settling_level(policy, level + 1) for policy in unsettled}
+            span_indices |= {policy: self._first_settled(policy, span_index + 1) for policy in unsettled}
         return [
-            self.sample(policy, number, level) if policy in stable else self._unsettled(policy, number)
+            self.sample(policy, number, span_index) if policy in stable else self._unsettled(policy, number)
             for policy in policies
         ]
 
-    def _settling_level(self, policy: Policy, first: int) -> int:
+    def _first_settled(self, policy: Policy, first: int) -> int:
         """The first from `first` on at which a few episodes show no drift, or one past the top."""
-        for level in range(first, self.top_level + 1):
-            episodes = self.play(policy, self.probing.few, level)
+        for span_index in range(first, self.last_index + 1):
+            episodes = self.play(policy, self.probing.few, span_index)
             if not _drift(episodes):
-                return level
+                return span_index
             if has_exploded(episodes):
                 break
-        return self.top_level + 1
+        return self.last_index + 1
 
-    def _has_settled(self, policy: Policy, number: int, level: int) -> bool:
+    def _has_settled(self, policy: Policy, number: int, span_index: int) -> bool:
         """A few far longer episodes show what begins only later, such as wear or the next season."""
-        episodes = self.play(policy, max(number, self.probing.enough), level)
+        episodes = self.play(policy, max(number, self.probing.enough), span_index)
         if _drift(episodes):
             return False
-        far_level = min(sum(span.steps < self.probing.far_steps for span in self.spans), self.top_level)
-        return level >= far_level or not _disagree(episodes, self.play(policy, self.probing.far_episodes, far_level))
+        far_index = min(sum(span.steps < self.probing.far_steps for span in self.spans), self.last_index)
+        if span_index >= far_index:
+            return True
+        return not _disagree(episodes, self.play(policy, self.probing.far_episodes, far_index))
 
     def _unsettled(self, policy: Policy, number: int) -> Sample:
         """One that is still improving may be heading for any score, unless it has exploded."""
-        level = 0
-        while level < self.top_level and not has_exploded(self.play(policy, self.probing.few, level)):
-            level += 1
-        episodes = self.play(policy, self.probing.few, level)
+        span_index = 0
+        while span_index < self.last_index and not has_exploded(self.play(policy, self.probing.few, span_index)):
+            span_index += 1
+        episodes = self.play(policy, self.probing.few, span_index)
         drift = _drift(episodes) or (1 if episodes["rise_since_warm_up"].mean() > 0 else -1)
-        sample = self.unscored(number, level, self.unit.sign * drift, _UNSETTLED)
-        return sample._replace(limit=math.nan) if drift > 0 and not has_exploded(episodes) else sample
+        sample = self.unscored(number, span_index, self.unit.sign * drift, _UNSETTLED)
+        return sample._replace(diverges_to=math.nan) if drift > 0 and not has_exploded(episodes) else sample
 
 
 def _drift(episodes: np.ndarray) -> int:

@@ -31,7 +31,7 @@ class EpisodeCount(NamedTuple):
 class Probing(NamedTuple):
     """The episodes by which to find out how long an episode must be."""
 
-    first_batch: int
+    first_episodes: int
     """Of episodes that might never end."""
     few: int
     """To look for a drift in."""
@@ -42,8 +42,8 @@ class Probing(NamedTuple):
     far_steps: int
 
 
-_THOROUGH = Probing(first_batch=32, few=32, enough=100, far_episodes=8, far_steps=64_000)
-_SPARING = Probing(first_batch=2, few=20, enough=20, far_episodes=2, far_steps=16_000)
+_THOROUGH = Probing(first_episodes=32, few=32, enough=100, far_episodes=8, far_steps=64_000)
+_SPARING = Probing(first_episodes=2, few=20, enough=20, far_episodes=2, far_steps=16_000)
 
 
 class Allowance(NamedTuple):

@@ -18,7 +18,7 @@ class Sample(NamedTuple):
     span: Span
     reason: str = ""
     """Why they give no score, if they do not."""
-    limit: float = 0.0
+    diverges_to: float = 0.0
     """What then stands for it: infinity in the direction that it is heading, or NaN."""
 
     @property
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     def scores(self, unit: Unit) -> np.ndarray:
         """Each episode's."""
         if self.reason:
-            return np.full(len(self.episodes), self.limit)
+            return np.full(len(self.episodes), self.diverges_to)
         if unit.measure == "steps":
             return self.episodes["steps"].copy()
         return self.episodes["reward"] * unit.sign + 0.0  # the sum turns -0 into 0

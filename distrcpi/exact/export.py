@@ -55,8 +55,8 @@ def _listing(model: ModelLike, policy: TablePolicyLike) -> pa.Table:
 
 def _state_columns(mdp: TabularMDP, states: np.ndarray) -> dict[str, np.ndarray | list]:
     """One for each number in a simulator's state, or one of names."""
-    if isinstance(mdp.states, np.ndarray):
-        return {f"state_{i}": column for i, column in enumerate(mdp.states[states].T)}
+    if mdp.is_enumerated:
+        return {f"state_{i}": column for i, column in enumerate(np.asarray(mdp.states)[states].T)}
     return {"state": _of_one_type([mdp.name(state) for state in states])}
 
 

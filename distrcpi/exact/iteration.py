@@ -5,12 +5,12 @@ import numpy as np
 from distrcpi.core.errors import InputError
 from distrcpi.exact.answers import EPSILON, Answer, Trace, largest_magnitude, require_finite
 from distrcpi.exact.bellman import QBounds, Stage, backup
-from distrcpi.exact.methods import Method
 from distrcpi.exact.objectives import Extremes, TableObjective
+from distrcpi.exact.solvers import Solver
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what overflows is refused
-def iterate(objective: TableObjective, method: Method, first_rows: np.ndarray | None, trace: Trace) -> Answer:
+def iterate(objective: TableObjective, method: Solver, first_rows: np.ndarray | None, trace: Trace) -> Answer:
     mdp = objective.mdp
     values = np.zeros(mdp.n_states)
     rows = method.first_policy() if first_rows is None else first_rows

@@ -95,13 +95,12 @@ def _from_array(mdp: TabularMDP, policy: np.ndarray, states: np.ndarray) -> np.n
 
 def _from_calls(mdp: TabularMDP, model: Model, given: PolicyLike, states: np.ndarray) -> np.ndarray:
     """A table's policy takes state numbers. A simulator's takes its states, even on the table made from it."""
-    is_enumerated = isinstance(mdp.states, np.ndarray)
-    if is_enumerated and table_of(model.simulator):
+    if mdp.is_enumerated and table_of(model.simulator):
         model = _own_model(given)
     policy = as_policy(given, model)
     if not policy.deterministic:
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
-    if is_enumerated and not table_of(model.simulator):
+    if mdp.is_enumerated and not table_of(model.simulator):
         states = np.asarray(mdp.states)[states]
     return CallablePolicy(model, policy).decide(_lane_rows(model, states))
 

@@ -14,10 +14,10 @@ from distrcpi.exact.answers import EPSILON, Answer, Trace, largest_magnitude, no
 from distrcpi.exact.bellman import Stage, backup, q_of_rows
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
 from distrcpi.exact.iteration import iterate
-from distrcpi.exact.methods import METHODS
 from distrcpi.exact.objectives import objective_of
 from distrcpi.exact.policies import TablePolicyLike, actions_of, reachable_states, restricted, rows_of
 from distrcpi.exact.solution import Gap, Solution
+from distrcpi.exact.solvers import SOLVERS
 from distrcpi.simulators.loading import ModelLike, as_model, load_simulator, table_of
 from distrcpi.tabular.mdp import TabularMDP
 
@@ -56,7 +56,7 @@ def solve(
         >>> distrcpi.solve("race-car", horizon=2).values.tolist()
         [2.75, 1.75, 0.0]
     """
-    method = one_of("method", str(method).lower().replace("_", "-"), METHODS)
+    method = one_of("method", str(method).lower().replace("_", "-"), SOLVERS)
     tolerance = real("tolerance", tolerance, 0, above=True)
     mdp = as_mdp(model, discount, max_states=max_states)
     if horizon is not None:
@@ -117,8 +117,12 @@ def optimality_gap(
         (1.5, 43)
     """
     optimum = optimum or solve(model, discount)
-    if discount is not None and discount != optimum.mdp.discount:
-        raise InputError(f"The optimum was solved at a discount of {optimum.mdp.discount:g}, not {discount!r}.")
+    if optimum.steps_left is not None:
+        raise InputError("The optimum was solved with a horizon, but a policy's value has none. Solve without one.")
+    if discount is not None and discount != optimum.mdp.effective_discount:
+        raise InputError(
+            f"The optimum was solved at a discount of {optimum.mdp.effective_discount:g}, not {discount!r}."
+        )
     mdp = optimum.mdp
     rows = rows_of(mdp, model, policy)
     own = solve(restricted(mdp, rows, reachable_states(mdp, rows)))
@@ -139,7 +143,7 @@ def q_values(model: ModelLike, values: ArrayLike, discount: float | None = None)
     """
     mdp = as_mdp(model, discount)
     q = np.full((mdp.n_states, mdp.n_actions), -np.inf)
-    q[mdp.state_of_row, mdp.action] = q_of_rows(mdp, _as_values(mdp, values), _discount_of(mdp))
+    q[mdp.state_of_row, mdp.action] = q_of_rows(mdp, _as_values(mdp, values), mdp.effective_discount)
     return q
 
 
@@ -156,7 +160,7 @@ def greedy_policy(model: ModelLike, values: ArrayLike, discount: float | None = 
         [1, 0, -1]
     """
     mdp = as_mdp(model, discount)
-    greedy = backup(mdp, _as_values(mdp, values), _discount_of(mdp))
+    greedy = backup(mdp, _as_values(mdp, values), mdp.effective_discount)
     return actions_of(mdp, greedy.rows)
 
 
@@ -184,21 +188,22 @@ def as_mdp(model: ModelLike, discount: float | None = None, *, max_states: int =
 def _solve_table(mdp: TabularMDP, method: str, tolerance: float, first_rows: np.ndarray | None, trace: Trace) -> Answer:
     if mdp.average_reward or mdp.discount < 1:
         objective = objective_of(mdp)
-        return iterate(objective, METHODS[method](objective, tolerance), first_rows, trace)
+        return iterate(objective, SOLVERS[method](objective, tolerance), first_rows, trace)
     if method == "value-iteration":
         return total.value_iteration(mdp, tolerance, trace)
     return total.policy_iteration(mdp, first_rows, trace)
 
 
 def _backward_induction(mdp: TabularMDP, horizon: int) -> Solution:
-    mdp = replace(mdp, discount=_discount_of(mdp), average_reward=False)  # the values are totals
+    mdp = replace(mdp, discount=mdp.effective_discount, average_reward=False)  # the values are totals
     values = np.zeros(mdp.n_states)
     error_bound = 0.0
     stages = []
     for steps_left in range(1, horizon + 1):
         values, rows = backup(mdp, values, mdp.discount)
         error_bound += 8 * EPSILON * largest_magnitude(values)
-        stages.append(_solution(mdp, Answer(values, rows, error_bound, steps_left)))
+        stage = _solution(mdp, Answer(values, rows, error_bound, steps_left))
+        stages.append(replace(stage, steps_left=steps_left))
     return replace(stages[-1], stages=tuple(stages))
 
 
@@ -210,10 +215,6 @@ def _solution(mdp: TabularMDP, answer: Answer) -> Solution:
     return Solution(
         mdp, answer.values, actions_of(mdp, answer.rows), start_value, answer.error_bound, answer.iterations
     )
-
-
-def _discount_of(mdp: TabularMDP) -> float:
-    return 1.0 if mdp.average_reward else mdp.discount
 
 
 def _as_values(mdp: TabularMDP, values: ArrayLike) -> np.ndarray:

@@ -34,6 +34,8 @@ class Solution:
     """How many the solver took."""
     stages: tuple["Solution", ...] = ()
     """With a horizon, the solution with 1, 2, ... steps left. With a trace, each iteration's values and policy."""
+    steps_left: int | None = None
+    """The horizon, if it was solved with one."""
 
     @property
     def states(self) -> Names:

@@ -42,7 +42,7 @@ def _backward_graph(mdp: TabularMDP, rows: np.ndarray, stops: np.ndarray) -> spa
     row_nodes = mdp.n_states + np.arange(len(rows))
     end_node = mdp.n_states + len(rows)
     position, next_state = mdp.transitions[rows].nonzero()
-    exits = np.concatenate([np.flatnonzero(stops), row_nodes[mdp.ending[rows]]])
+    exits = np.concatenate([np.flatnonzero(stops), row_nodes[mdp.can_end[rows]]])
     sources = np.concatenate([next_state, row_nodes, np.full(len(exits), end_node)])
     targets = np.concatenate([mdp.n_states + position, mdp.state_of_row[rows], exits])
     return sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), (end_node + 1, end_node + 1))

@@ -75,8 +75,7 @@ def _with_idling(rows: np.ndarray, idle: np.ndarray) -> np.ndarray:
 
 def _largest_residual(chain: Chain, values: np.ndarray) -> float:
     """With an allowance for rounding."""
-    residual = chain.rewards + chain.transitions @ values - values
-    return largest_magnitude(residual) + 8 * EPSILON * largest_magnitude(values)
+    return largest_magnitude(chain.residual(values, 1.0)) + 8 * EPSILON * largest_magnitude(values)
 
 
 def _improve(mdp: TabularMDP, values: np.ndarray, rows: np.ndarray, margin: float) -> Stage:

@@ -25,7 +25,7 @@ def resolve(host: str) -> str:
     return LOOPBACK if ipaddress.ip_address(address).is_loopback else address
 
 
-def reach(address: str) -> Route:
+def route_to(address: str) -> Route:
     """The way to HOST:PORT, if something answers there. Ray itself would retry for minutes."""
     host, _, port = address.rpartition(":")
     is_valid = host and port.isdigit() and int(port) < 2**16 and "/" not in host

@@ -103,4 +103,4 @@ class Dispatcher:
         most_seconds = max(0.25, 100 * latency, 2 * workers * latency)
         fair_share = remaining / (1.5 * workers - 0.5)
         size = min(max(fair_share, least_seconds / pace), most_seconds / pace, _LARGEST_TASK)
-        return max(int(size), self.model.dynamics.speed.smallest_batch)
+        return max(int(size), self.model.dynamics.speed.smallest_task)

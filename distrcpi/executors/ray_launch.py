@@ -22,7 +22,7 @@ from unittest import mock
 import psutil
 
 from distrcpi.core.errors import InputError, WorkerError
-from distrcpi.executors.addresses import LOOPBACK, reach
+from distrcpi.executors.addresses import LOOPBACK, route_to
 from distrcpi.executors.host import ONE_THREAD
 from distrcpi.processes import supervisor
 
@@ -117,7 +117,7 @@ def _private_ray(cpus: int) -> Iterator[None]:
 @contextmanager
 def _cluster(address: str) -> Iterator[None]:
     head = _find_head() if address == "auto" else address
-    with quiet(reach(head).own_ip), _initialised(address):
+    with quiet(route_to(head).own_ip), _initialised(address):
         yield
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from distrcpi.core.arguments import whole
 from distrcpi.core.errors import InputError, WorkerError
-from distrcpi.executors.addresses import reach, resolve
+from distrcpi.executors.addresses import resolve, route_to
 from distrcpi.executors.ray_launch import NODE, processes_of, quiet, short_temporary_folder
 from distrcpi.processes import supervisor
 from distrcpi.processes.cpus import usable_cpus
@@ -60,7 +60,7 @@ def _as_head(host: str, port: int) -> Role:
 
 
 def _joining(address: str) -> Role:
-    route = reach(address)
+    route = route_to(address)
     return Role(route.own_ip, route.head, {"gcs_address": route.head})
 
 

@@ -23,12 +23,12 @@ class Evidence:
     features: np.ndarray
     actions: np.ndarray
     """Which action each entry is about."""
-    regret: np.ndarray
+    shortfall: np.ndarray
     """How far each action is behind the recommended one: 0 for a tie, and infinite if it was not tried.
 
     It is negative for an action that is estimated higher, but that the allocator had left behind.
     """
-    stderr: np.ndarray
+    regret_stderr: np.ndarray
     """Of that."""
     count: np.ndarray
     current: np.ndarray
@@ -46,21 +46,21 @@ class Evidence:
 
     @property
     def tried(self) -> np.ndarray:
-        return np.isfinite(self.regret)
+        return np.isfinite(self.shortfall)
 
     @property
     def keeps(self) -> np.ndarray:
         """Marks the current action where it is not behind the best."""
-        return (self.actions == self.current[:, None]) & (self.regret <= 0)
+        return (self.actions == self.current[:, None]) & (self.shortfall <= 0)
 
     def runners_up(self) -> Comparison:
         """The smallest positive regret of each state that has one."""
-        behind = np.where(self.regret > 0, self.regret, np.inf)
+        behind = np.where(self.shortfall > 0, self.shortfall, np.inf)
         states = np.flatnonzero(behind.min(axis=1) < np.inf)
         if not len(states):
             return Comparison(np.ones(1), np.zeros(1))
         closest = states, behind[states].argmin(axis=1)
-        return Comparison(behind[closest], self.stderr[closest])
+        return Comparison(behind[closest], self.regret_stderr[closest])
 
     def noise(self) -> float:
         """The size of their errors relative to the true regrets; infinite if most are unknown or explain all."""
@@ -86,7 +86,7 @@ class Evidence:
 
     def cover(self, rng: np.random.Generator) -> np.ndarray:
         """A small set of actions that holds a best one for every state, so that duplicates cost no outputs."""
-        wanted = np.where(self.informative[:, None], self.regret == 0, self.keeps)
+        wanted = np.where(self.informative[:, None], self.shortfall == 0, self.keeps)
         state, place = np.nonzero(wanted)
         actions, which = np.unique(self.actions[state, place], return_inverse=True)
         tie_breaker = rng.random(len(actions))
@@ -112,8 +112,8 @@ class Evidence:
         return replace(
             self,
             actions=np.broadcast_to(actions, shape),
-            regret=moved(self.regret, np.inf),
-            stderr=moved(self.stderr, np.inf),
+            shortfall=moved(self.shortfall, np.inf),
+            regret_stderr=moved(self.regret_stderr, np.inf),
             count=moved(self.count, 0),
         )
 
@@ -124,8 +124,8 @@ def evidence_of(model: Model, policy: Policy, estimates: QEstimates) -> Evidence
     return Evidence(
         features=model.features(states),
         actions=estimates.actions,
-        regret=estimates.shortfall,
-        stderr=estimates.regret_stderr,
+        shortfall=estimates.shortfall,
+        regret_stderr=estimates.regret_stderr,
         count=estimates.count,
         current=actions_in(model, policy, states) if policy.deterministic else np.full(len(states), -1),
         # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.

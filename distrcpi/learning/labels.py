@@ -62,8 +62,8 @@ class Argmax(Labels):
     """The best action, with 0/1 loss. Among tied ones, the current action, or else one at random."""
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        choice = pick_among_ties(evidence.regret == 0, evidence.keeps, rng)
-        return (choice[:, None] == np.arange(evidence.regret.shape[1])).astype(float)
+        choice = pick_among_ties(evidence.shortfall == 0, evidence.keeps, rng)
+        return (choice[:, None] == np.arange(evidence.shortfall.shape[1])).astype(float)
 
 
 def pick_among_ties(tied: np.ndarray, is_current: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -81,8 +81,8 @@ class Significant(Argmax):
         real("level", self.level, 0.5, 1 - 1e-12)
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        margin = t_quantile(np.maximum(evidence.count - 1, 1), self.level) * np.minimum(evidence.stderr, 1e30)
-        separated = ((evidence.regret == 0) | (evidence.regret > margin)).all(axis=1)
+        margin = t_quantile(np.maximum(evidence.count - 1, 1), self.level) * np.minimum(evidence.regret_stderr, 1e30)
+        separated = ((evidence.shortfall == 0) | (evidence.shortfall > margin)).all(axis=1)
         return super().targets(evidence, rng) * separated[:, None]
 
 
@@ -91,9 +91,9 @@ class CostSensitive(Labels):
     """Each action weighs what it saves over the worst, so that accuracy is regret (Lazaric et al. 2010)."""
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        worst = evidence.regret.max(axis=1, where=evidence.tried, initial=0, keepdims=True)
-        saving = worst - np.maximum(evidence.regret, 0)
-        least_for_best = 1e-9 * (worst.max() or 1) * (evidence.regret == 0)
+        worst = evidence.shortfall.max(axis=1, where=evidence.tried, initial=0, keepdims=True)
+        saving = worst - np.maximum(evidence.shortfall, 0)
+        least_for_best = 1e-9 * (worst.max() or 1) * (evidence.shortfall == 0)
         return np.maximum(saving, least_for_best)
 
 
@@ -113,7 +113,7 @@ class Soft(Labels):
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         tau = (self.temperature or _TEMPERATURE) * np.median(evidence.runners_up().gap)
-        weights = np.exp(-np.maximum(evidence.regret, 0) / tau)
+        weights = np.exp(-np.maximum(evidence.shortfall, 0) / tau)
         return weights / weights.sum(axis=1, keepdims=True)
 
 
@@ -125,8 +125,8 @@ class Regression(Labels):
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         tried = evidence.tried
-        mean_regret = evidence.regret.mean(axis=1, where=tried, keepdims=True)
-        advantage = np.where(tried, mean_regret - evidence.regret, 0)
+        mean_regret = evidence.shortfall.mean(axis=1, where=tried, keepdims=True)
+        advantage = np.where(tried, mean_regret - evidence.shortfall, 0)
         return advantage / (advantage[tried].std() if advantage.any() else 1.0)
 
     def examples(self, evidence: Evidence, rng: np.random.Generator, tie_weight: float) -> Examples:

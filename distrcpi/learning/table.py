@@ -9,7 +9,7 @@ from distrcpi.learning.labels import pick_among_ties
 from distrcpi.learning.learner import Learner
 from distrcpi.policies.base import Policy
 from distrcpi.policies.greedy import GreedyPolicy
-from distrcpi.policies.predictors.table import Table
+from distrcpi.policies.predictors.table import LookUp
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class TableLearner(Learner):
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
         offered = examples.actions[0]
         actions = rng.choice(offered, self.n_states)
-        if isinstance(previous, GreedyPolicy) and isinstance(previous.predictor, Table):
+        if isinstance(previous, GreedyPolicy) and isinstance(previous.predictor, LookUp):
             actions = previous.actions[previous.predictor.choice]
         states, which = np.unique(examples.features[:, 0].astype(np.int64), return_inverse=True)
         mass = np.zeros((len(states), len(offered)))
@@ -32,4 +32,4 @@ class TableLearner(Learner):
         is_current = offered == actions[states, None]
         actions[states] = offered[pick_among_ties(tried & (mass == heaviest), is_current, rng)]
         used, choice = np.unique(actions, return_inverse=True)
-        return GreedyPolicy(Table(choice), used, 1)
+        return GreedyPolicy(LookUp(choice), used, 1)

@@ -21,15 +21,15 @@ _reported: set[str] = set()
 
 
 class Speed(NamedTuple):
-    """A rough idea of it, by which work is cut into tasks. It never affects a result."""
+    """A rough idea of it, by which tasks, trials and plots are sized. No score or policy depends on it."""
 
     step_seconds: float
-    smallest_batch: int
+    smallest_task: int
     """Fewer rollouts than this are not worth running on their own."""
 
 
-_COMPILED_SPEED = Speed(step_seconds=3e-8, smallest_batch=64)
-_PYTHON_SPEED = Speed(step_seconds=1e-5, smallest_batch=2)
+_COMPILED_SPEED = Speed(step_seconds=3e-8, smallest_task=64)
+_PYTHON_SPEED = Speed(step_seconds=1e-5, smallest_task=2)
 
 
 class Observer(NamedTuple):
@@ -76,9 +76,11 @@ class Dynamics(ABC):
     def bind(self, caller: object) -> Routine:
         """Compile an object that calls the user's code, and say once if that cannot be done."""
         routine = self.bind_quietly(caller)
-        if routine.obstacle and routine.obstacle not in _reported:
-            _reported.add(routine.obstacle)
-            _log.warning("Running as plain Python, which is far slower. This did not compile: %s", routine.obstacle)
+        if routine.compile_error and routine.compile_error not in _reported:
+            _reported.add(routine.compile_error)
+            _log.warning(
+                "Running as plain Python, which is far slower. This did not compile: %s", routine.compile_error
+            )
         return routine
 
     def bind_quietly(self, caller: object) -> Routine:

@@ -27,9 +27,9 @@ class Lanes:
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
 
-    def batches(self, rows: np.ndarray) -> Iterator[tuple[slice, int]]:
+    def chunks(self, rows: np.ndarray) -> Iterator[tuple[slice, int]]:
         """Put rows into the lanes, as many as fit at a time, and yield which they are and how many."""
         for start in range(0, len(rows), self.width):
-            batch = rows[start : start + self.width]
-            self.states[:, : len(batch)] = batch.T
-            yield slice(start, start + len(batch)), len(batch)
+            chunk = rows[start : start + self.width]
+            self.states[:, : len(chunk)] = chunk.T
+            yield slice(start, start + len(chunk)), len(chunk)

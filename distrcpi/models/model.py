@@ -68,7 +68,7 @@ class Model:
         observer = self.dynamics.observer(lanes)
         features = np.empty((len(states), self.spaces.n_features))
         with blame(self.name):
-            for part, n in lanes.batches(self.dynamics.to_rows(states)):
+            for part, n in lanes.chunks(self.dynamics.to_rows(states)):
                 for routine in observer.routines:
                     routine.run(n)
                 features[part] = observer.features[:, :n].T

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from distrcpi.compiler import Constant, Routine, bind
+from distrcpi.core.keys import GOLDEN
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.spaces import Spaces
 
@@ -102,7 +103,7 @@ class _Recall:
                 key = key << bits | field
                 overflow = overflow | field
             memory.key[i] = np.uint64(0) if overflow >> bits else key
-            hashed = (key ^ key >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
+            hashed = (key ^ key >> np.uint64(29)) * np.uint64(GOLDEN)
             memory.slot[i] = hashed >> np.uint64(64 - _SLOT_BITS)
         misses = np.uint64(0)
         for i in range(n):

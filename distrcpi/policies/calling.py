@@ -72,7 +72,7 @@ class CallablePolicy(Policy):
         """The action numbers for states as lanes hold them."""
         actions = np.empty(len(rows), np.int64)
         with self._lock:
-            for part, n in self._lanes.batches(rows):
+            for part, n in self._lanes.chunks(rows):
                 self._run(self._routine, n)
                 actions[part] = self._lanes.action[:n]
         return actions

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from distrcpi.compiler import Routine, bind, chain
+from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.compiler.simd import VECTOR_WIDTH, aligned, if_greater, load, splat, store
 from distrcpi.core.errors import InputError
@@ -52,7 +52,7 @@ class GreedyPolicy(Policy):
         ]
         if model.spaces.masked:
             routines.append(model.dynamics.bind(_KeepToMask(model, outputs, self.actions, lanes)))
-        return chain(*routines)
+        return in_sequence(*routines)
 
 
 class _TakeLargest:

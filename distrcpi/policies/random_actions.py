@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.compiler import Routine, chain
+from distrcpi.compiler import Routine, in_sequence
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.core.keys import derive
 from distrcpi.core.rng import Rng, rng_of
@@ -40,7 +40,7 @@ class ExploringPolicy(Policy):
         return self.base.width
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        return chain(self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance)))
+        return in_sequence(self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance)))
 
 
 class _Explore(Choosing):

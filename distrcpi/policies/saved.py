@@ -8,7 +8,7 @@ from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.base import Indifferent
 from distrcpi.policies.predictors.network import Network, PairNetwork
 from distrcpi.policies.predictors.svm import SupportVectors
-from distrcpi.policies.predictors.table import Table
+from distrcpi.policies.predictors.table import LookUp
 from distrcpi.policies.predictors.trees import Trees
 from distrcpi.policies.predictors.wrappers import Stacked, Unlowered
 from distrcpi.storage import records
@@ -22,7 +22,7 @@ _KINDS = (
     Kind("PairNetwork", PairNetwork, {"last_state_layer": "head", "action_layers": "tower"}),
     Kind("Trees", Trees, {"divisor": "spread", "first_output": "column"}),
     Kind("SupportVectors", SupportVectors, {"divisor": "spread", "weight": "pull", "bias": "lead"}),
-    Kind("Table", Table),
+    Kind("Table", LookUp),
     Kind("Indifferent", Indifferent),
     Kind("Columns", Stacked),
     Kind("Foreign", Unlowered),

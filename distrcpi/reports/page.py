@@ -75,7 +75,8 @@ class Page:
         return self._folder / _INDEX
 
     def _add_image(self, name: str, caption: str, png: bytes) -> None:
-        self._images[f"{name}.png"] = png
+        earlier = sum(file.startswith(name) for file in self._images)
+        self._images[f"{name}-{earlier + 1}.png" if earlier else f"{name}.png"] = png
         encoded = base64.b64encode(png).decode()
         self._elements.append(f'<img alt="{escape(caption)}" src="data:image/png;base64,{encoded}">')
         self.text(caption)

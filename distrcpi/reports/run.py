@@ -140,7 +140,7 @@ def _add_budget(page: Page, files: IterationFiles) -> None:
     page.heading("Where the budget went")
     with page.figure("budget", caption, 3) as (by_state, by_lead, by_action):
         _draw_by_state(by_state, evidence.features, spent)
-        _draw_by_lead(by_lead, smallest_positive(evidence.regret), spent)
+        _draw_by_lead(by_lead, smallest_positive(evidence.shortfall), spent)
         _draw_by_action(by_action, totals)
 
 

@@ -16,19 +16,20 @@ def describe_sweep(page: Page, table: pa.Table) -> None:
     finished = [row for row in rows if row["status"] == "ok"]
     failed = [row for row in rows if row["status"] != "ok"]
     settings = [field.name for field in setting_fields(table.schema) if field.name != "seed"]
-    varied = [name for name in settings if _varies(finished, name)]
+    varied = _varied(finished, settings)
     page.title = _title(finished)
     page.text(f"{len(finished):,} cells have finished, and {len(failed):,} failed.")
     if finished:
-        _add_figures(page, finished, varied, table.schema)
+        for comparable in grouped(finished, ["unit"]).values():
+            _add_figures(page, comparable, _varied(comparable, settings), table.schema)
         _add_scores(page, finished, varied)
         _add_fixed_settings(page, finished[0], [name for name in settings if name not in varied])
     if failed:
-        _add_failures(page, failed, varied)
+        _add_failures(page, failed, _varied(rows, settings))
 
 
-def _varies(rows: list[Row], setting: str) -> bool:
-    return len({row[setting] for row in rows}) > 1
+def _varied(rows: list[Row], settings: list[str]) -> list[str]:
+    return [name for name in settings if len({row[name] for row in rows}) > 1]
 
 
 def _title(rows: list[Row]) -> str:

@@ -18,7 +18,8 @@ EPISODE = np.dtype(
         ("reward", float),  # discounted, total or per step, as the objective asks
         ("steps", float),
         ("ended", bool),
-        ("rise", float),  # under average reward, from the first half to the second; else the reward of the tail
+        ("tail_reward", float),  # the part of the reward that came in the span's tail
+        ("rise", float),  # under average reward, from the first half to the second
         ("rise_since_warm_up", float),  # under average reward, from a window in the warm-up to the second half
     ]
 )
@@ -79,8 +80,8 @@ def _play(model: Model, policy: Policy, episodes: Episodes) -> np.ndarray:
     if tail and len(going):
         keys = keys_after(rollouts.key[going], before_tail)
         rest = engine.run(Rollouts(head.states, going, keys, tail, rollouts.discount))
-        played["rise"][going] = rollouts.discount**before_tail * rest.returns
-        played["reward"] += played["rise"]
+        played["tail_reward"][going] = rollouts.discount**before_tail * rest.returns
+        played["reward"] += played["tail_reward"]
         played["steps"][going] += rest.steps
         played["ended"][going] = rest.ended
     return played

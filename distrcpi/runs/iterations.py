@@ -21,7 +21,7 @@ from distrcpi.storage.records import Kind
 from distrcpi.usercode.identity import file_digest
 
 _RECORD, _POLICY, _EVIDENCE, _ESTIMATES = "record.json", "policy.npz", "evidence.npz", "q.parquet"
-_EVIDENCE_KINDS = [Kind("Evidence", Evidence, {"stderr": "error"})]
+_EVIDENCE_KINDS = [Kind("Evidence", Evidence, {"shortfall": "regret", "regret_stderr": "error"})]
 
 
 class Products(NamedTuple):

@@ -1,6 +1,5 @@
 """A run folder's `settings.json`: what it records, and whether a run with given settings may resume there."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ from distrcpi.models.model import Model
 from distrcpi.models.spaces import MAX_ACTIONS, MAX_STATE_SIZE
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.storage.json_files import plain
-from distrcpi.storage.manifests import read_manifest, require_same_numerics
+from distrcpi.storage.manifests import read_manifest, require_same_numerics, require_traceable, warn_if_untraceable
 from distrcpi.storage.versions import FORMAT, NUMERICS, versions
 from distrcpi.usercode.identity import Identity, identify
 
@@ -82,8 +81,8 @@ def identity_in(manifest: dict[str, Any], part: str) -> Identity | None:
 
 
 def warn_if_unresumable(manifest: dict[str, Any]) -> None:
-    if obstacle := _obstacle(manifest):
-        logging.getLogger("distrcpi").warning("This run will be stored, but cannot be resumed: %s.", obstacle)
+    for part, identity in manifest["identities"].items():
+        warn_if_untraceable("run", part, identity["obstacle"])
 
 
 def require_same_run(run: Path, stored: dict[str, Any], asked: dict[str, Any]) -> None:
@@ -91,15 +90,8 @@ def require_same_run(run: Path, stored: dict[str, Any], asked: dict[str, Any]) -
     changes = _changed_settings(stored["settings"], asked["settings"]) or _changed_code(stored, asked)
     if changes:
         raise InputError(f"{run} holds another run: {'; '.join(changes)}. Choose a new folder, or the old settings.")
-    if obstacle := _obstacle(asked):
-        raise InputError(f"{run} cannot be resumed: {obstacle}. Change that, or choose a new folder.")
-
-
-def _obstacle(manifest: dict[str, Any]) -> str:
-    for part, identity in manifest["identities"].items():
-        if identity["obstacle"]:
-            return f"the {part} {identity['obstacle']}, so an edit to it could go unseen"
-    return ""
+    for part, identity in asked["identities"].items():
+        require_traceable(run, part, identity["obstacle"])
 
 
 def _changed_settings(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator, defines
@@ -39,11 +39,15 @@ _GYM_PREFIX = "gym:"
 def load_simulator(spec: ModelLike, parameters: Mapping[str, Any] | None = None) -> Any:
     """A simulator, table or Gymnasium environment from a name, a file, `module:Class`, a class or an instance."""
     parameters = parameters or {}
-    if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(TABLE_SUFFIXES):
+    if is_table_file(spec):
         return _read_table(spec, parameters)
     if isinstance(spec, str) and spec.lower().startswith(_GYM_PREFIX):
         return _gym().make(_gym_id(spec), parameters)
     return resolve("simulator", spec, SIMULATORS, parameters)
+
+
+def is_table_file(spec: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(TABLE_SUFFIXES)
 
 
 def _read_table(path: str | os.PathLike[str], parameters: Mapping[str, Any]) -> TabularMDP:
@@ -73,7 +77,7 @@ def _gym() -> ModuleType:
 def is_built_in(name: str) -> bool:
     """Whether a name in a stored run may be built, which must run nobody's code but ours and Gymnasium's."""
     if name.startswith(_GYM_PREFIX):
-        return _gym().is_shipped(_gym_id(name))
+        return _gym().is_built_in(_gym_id(name))
     return name in SIMULATORS
 
 

@@ -1,5 +1,6 @@
 """The file that marks a folder as a run or a sweep. It may be damaged or another program's, so it is checked."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -86,3 +87,20 @@ def require_same_numerics(folder: Path, numerics: object) -> None:
             f"{folder} was written by another release of distrcpi, and the numbers of this release differ, so it "
             "cannot be continued. Its results still open. Choose a new folder."
         )
+
+
+def require_traceable(folder: Path, part: str, obstacle: str) -> None:
+    """Refuse to resume with a part, such as the simulator, whose identity has an obstacle."""
+    if obstacle:
+        raise InputError(f"{folder} cannot be resumed: {_cause(part, obstacle)}. Change that, or choose a new folder.")
+
+
+def warn_if_untraceable(kind: str, part: str, obstacle: str) -> None:
+    """`kind` is "run" or "sweep"."""
+    if obstacle:
+        message = "This %s will be stored, but cannot be resumed: %s."
+        logging.getLogger("distrcpi").warning(message, kind, _cause(part, obstacle))
+
+
+def _cause(part: str, obstacle: str) -> str:
+    return f"the {part} {obstacle}, so an edit to it could go unseen"

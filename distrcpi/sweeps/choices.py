@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import re
 from pathlib import Path
 from types import FunctionType
@@ -12,13 +11,13 @@ from distrcpi.core.arguments import as_state_count
 from distrcpi.core.errors import InputError
 from distrcpi.plugins.names import load, title_of
 from distrcpi.simulators.describing import describe
-from distrcpi.simulators.loading import TABLE_SUFFIXES, load_simulator, resolve_class
+from distrcpi.simulators.loading import TABLE_SUFFIXES, is_table_file, load_simulator, resolve_class
 from distrcpi.storage.json_files import plain
 from distrcpi.sweeps.fingerprints import Fingerprints, digest, qualified_name
 from distrcpi.sweeps.schema import RESULT_COLUMNS
 from distrcpi.sweeps.spec import ALL_SETTINGS, AXES, Spec
-from distrcpi.training.presets import PART_LOADERS
-from distrcpi.training.settings import PARTS
+from distrcpi.training.presets import PLUGIN_LOADERS
+from distrcpi.training.settings import PLUGINS
 from distrcpi.usercode.identity import file_digest, fingerprint, identify
 
 _TABLE = "TabularMDP"
@@ -86,13 +85,13 @@ class ChoiceLoader:
         if given is None:
             return Choice(None, None)
         value = _checked(setting, _beside(given, self._spec.folder))
-        if setting in PARTS:
-            return self._part(setting, value, _name_of_part(given))
+        if setting in PLUGINS:
+            return self._plugin(setting, value, _name_of_plugin(given))
         return Choice(value, value)
 
-    def _part(self, setting: str, part: object, shown: str) -> Choice:
+    def _plugin(self, setting: str, plugin: object, shown: str) -> Choice:
         name = qualified_name(setting, shown)
-        choice = Choice(part, shown, self._fingerprint(name, part))
+        choice = Choice(plugin, shown, self._fingerprint(name, plugin))
         first = self.fingerprints.of_code.setdefault(name, choice.fingerprint)
         if first != choice.fingerprint:
             raise InputError(f"Two values of {setting} are both called {shown}. Give them different names.")
@@ -126,11 +125,11 @@ def _checked(setting: str, value: object) -> object:
         return load(value) if isinstance(value, str) and ":" in value else value
     if setting == "states":  # a column cannot hold the states themselves
         return as_state_count(value)
-    check = ALL_SETTINGS[setting].check or PART_LOADERS[setting]
+    check = ALL_SETTINGS[setting].check or PLUGIN_LOADERS[setting]
     return check(value)
 
 
-def _name_of_part(given: object) -> str:
+def _name_of_plugin(given: object) -> str:
     if isinstance(given, str):
         return given
     return getattr(given, "__name__", None) or title_of(given)
@@ -148,7 +147,7 @@ def _as_scalar(value: object) -> object:
 
 def _source_fingerprint(source: object, simulator: object) -> str:
     """Of what makes the simulator from its parameters: a table's file, a function or a class."""
-    if isinstance(source, str | os.PathLike) and str(source).lower().endswith(TABLE_SUFFIXES):
+    if is_table_file(source):
         return file_digest(Path(source))
     if isinstance(source, FunctionType):
         return fingerprint(source)

@@ -1,21 +1,19 @@
 """Bring a folder into line with a grid, so that old and new results never mix."""
 
-import logging
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from distrcpi.core.errors import InputError
 from distrcpi.storage.json_files import write_json
-from distrcpi.storage.manifests import require_same_numerics
+from distrcpi.storage.manifests import require_same_numerics, require_traceable, warn_if_untraceable
 from distrcpi.storage.versions import FORMAT, NUMERICS, versions
 from distrcpi.sweeps.dataset import MANIFEST, read_sweep_manifest, result_files
 from distrcpi.sweeps.fingerprints import Fingerprints, qualified_name
 from distrcpi.sweeps.grid import Grid
 from distrcpi.sweeps.schema import Row
 from distrcpi.sweeps.writer import ResultWriter, Treatment
-from distrcpi.training.settings import PARTS
+from distrcpi.training.settings import PLUGINS
 
 
 class Resumed(NamedTuple):
@@ -42,10 +40,9 @@ def require_resumable(folder: Path, grid: Grid) -> Fingerprints:
     """Refuse a folder whose rows cannot be checked against the grid. Returns the fingerprints behind those rows."""
     stored = _stored_fingerprints(folder)
     for name, obstacle in grid.obstacles.items():
-        cause = f"the {name} {obstacle}, so an edit to it could go unseen"
         if name in stored.of_code:
-            raise InputError(f"{folder} cannot be resumed: {cause}. Change that, or choose a new folder.")
-        logging.getLogger("distrcpi").warning("This sweep will be stored, but cannot be resumed: %s.", cause)
+            require_traceable(folder, name, obstacle)
+        warn_if_untraceable("sweep", name, obstacle)
     return stored
 
 
@@ -102,4 +99,4 @@ class _Review:
         return array("q", (cell.number for cell in self._by_slot.values() if cell.id not in self._finished))
 
     def _rests_on_edited_code(self, row: Row) -> bool:
-        return any(qualified_name(setting, row.get(setting)) in self._edited for setting in ("simulator", *PARTS))
+        return any(qualified_name(setting, row.get(setting)) in self._edited for setting in ("simulator", *PLUGINS))

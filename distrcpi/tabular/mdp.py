@@ -79,6 +79,16 @@ class TabularMDP:
         return len(self.actions)
 
     @property
+    def effective_discount(self) -> float:
+        """`discount`, or 1 under average reward."""
+        return 1.0 if self.average_reward else self.discount
+
+    @property
+    def is_enumerated(self) -> bool:
+        """Whether it was made from a simulator, whose states are then its `states`."""
+        return isinstance(self.states, np.ndarray)
+
+    @property
     def terminal(self) -> np.ndarray:
         """Whether each state is terminal."""
         return self.first[1:] == self.first[:-1]
@@ -89,7 +99,7 @@ class TabularMDP:
         return np.arange(self.n_states).repeat(np.diff(self.first))
 
     @cached_property
-    def ending(self) -> np.ndarray:
+    def can_end(self) -> np.ndarray:
         """Whether the episode can end on each row."""
         going_on = self.transitions @ np.where(self.terminal, 0.0, 1.0)
         rounding = np.finfo(float).eps * np.diff(self.transitions.indptr)
@@ -268,12 +278,12 @@ class TabularMDP:
             start = np.ones(n_states) / n_states
         start = as_start(start, n_states)
         mdp = cls(first, action, matrix, rewards, start, range(n_states), range(n_actions), discount, average_reward)
-        return _checked(mdp, ending=0.0)
+        return _checked(mdp, end_probability=0.0)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused at the end
 def _from_listed(listed: Transitions, start: ArrayLike | None, discount: float, average_reward: bool) -> TabularMDP:
-    pairs, ending = listed.added_up()
+    pairs, end_probability = listed.added_up()
     if start is None:
         has_actions = np.diff(pairs.first) > 0
         start = has_actions / has_actions.sum()
@@ -288,30 +298,30 @@ def _from_listed(listed: Transitions, start: ArrayLike | None, discount: float, 
         discount=discount,
         average_reward=average_reward,
     )
-    return _checked(mdp, ending)
+    return _checked(mdp, end_probability)
 
 
-def _checked(mdp: TabularMDP, ending: np.ndarray | float) -> TabularMDP:
-    """Refuse what is no distribution, and absorb rounding. `ending` is each row's probability of ending the episode."""
+def _checked(mdp: TabularMDP, end_probability: np.ndarray | float) -> TabularMDP:
+    """Refuse what is no distribution, and absorb rounding. `end_probability` is that of the episode, on each row."""
     if not len(mdp.rewards):
         raise InputError("Every state is terminal, so there is nothing to decide.")
     matrix = mdp.transitions
     sums = row_sums(matrix)
     if sums.min(initial=0) < 0:
         raise InputError(f"{_pair_of(mdp, sums.argmin())} has the negative probability {sums.min():g}.")
-    sums += ending
+    sums += end_probability
     error = np.abs(sums - 1)
     sums_to_one = error <= ROUNDING
     if not sums_to_one.all():
         row = sums_to_one.argmin()
         raise InputError(f"The probabilities of {_pair_of(mdp, row)} sum to {sums[row]:.9g}, not 1.")
-    _require_finite_rewards(mdp)
+    require_finite_rewards(mdp)
     if error.max(initial=0) > 1e-14:
         matrix.data = matrix.data / sums.repeat(np.diff(matrix.indptr))  # not in place: the user may share the array
-    return replace(mdp, ends=bool(np.any(ending) or mdp.terminal.any()))
+    return replace(mdp, ends=bool(np.any(end_probability) or mdp.terminal.any()))
 
 
-def _require_finite_rewards(mdp: TabularMDP) -> None:
+def require_finite_rewards(mdp: TabularMDP) -> None:
     finite = np.isfinite(mdp.rewards)
     if not finite.all():
         row = finite.argmin()

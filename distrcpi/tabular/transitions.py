@@ -33,12 +33,12 @@ class Transitions:
         pairs, row = np.unique(self.state.astype(np.int64) * n_actions + self.action, return_inverse=True)
         first = np.searchsorted(pairs, np.arange(n_states + 1) * n_actions)
 
-        ending = np.where(self.terminated, self.probability, 0.0)
-        matrix = sparse.csr_array((self.probability - ending, (row, self.next_state)), (len(pairs), n_states))
+        end_probability = np.where(self.terminated, self.probability, 0.0)
+        matrix = sparse.csr_array((self.probability - end_probability, (row, self.next_state)), (len(pairs), n_states))
         matrix.eliminate_zeros()
         total = np.maximum(np.bincount(row, self.probability), 0.5)  # a row that is so far from 1 is refused later
         rewards = np.bincount(row, self.probability * self.reward) / total
-        return Pairs(first, pairs % n_actions, matrix, rewards, n_actions), np.bincount(row, ending)
+        return Pairs(first, pairs % n_actions, matrix, rewards, n_actions), np.bincount(row, end_probability)
 
     def _require_probabilities(self) -> None:
         valid = (self.probability >= 0) & (self.probability < np.inf)

@@ -27,7 +27,7 @@ from distrcpi.training.history import (
     Verdict,
 )
 from distrcpi.training.presets import given_states, sizes_are_ceilings, state_count
-from distrcpi.training.settings import PARTS, Settings
+from distrcpi.training.settings import PLUGINS, Settings
 
 
 class StoredHistory(History):
@@ -61,7 +61,7 @@ class StoredHistory(History):
 def _shown(model: Model, settings: Settings) -> dict[str, Any]:
     """With `_code`, all that decides a run's numbers. The number of iterations only says where it stops."""
     shown = {name: value for name, value in settings.items() if name != "iterations"}
-    shown |= {name: title_of(settings[name]) for name in PARTS}
+    shown |= {name: title_of(settings[name]) for name in PLUGINS}
     return shown | {
         "policy": kind_of(settings["policy"]),
         "states": state_count(settings),
@@ -71,7 +71,7 @@ def _shown(model: Model, settings: Settings) -> dict[str, Any]:
 
 
 def _code(settings: Settings) -> dict[str, object]:
-    code = {name: settings[name] for name in PARTS}
+    code = {name: settings[name] for name in PLUGINS}
     if isinstance(settings["policy"], FunctionPolicy):
         code["policy"] = settings["policy"].function
     return code | {"states": given_states(settings)}
@@ -98,11 +98,14 @@ def as_row(iteration: Iteration) -> HistoryRow:
 
 
 def from_row(row: HistoryRow) -> Iteration:
-    performance = Performance(row.score, row.score_low, row.score_high, row.episode_steps, row.episodes)
+    def columns(names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(row, name) for name in names}
+
+    performance = Performance(low=row.score_low, high=row.score_high, **columns(("score", "episode_steps", "episodes")))
     return Iteration(
         row.iteration,
-        Verdict(performance, Gain(row.gain, row.gain_stderr), Standing(row.best, row.current, row.stalls)),
-        Spending(row.rolled_out, row.states, row.budget, row.horizon, row.rollouts, row.steps, row.look_ahead),
-        Diagnosis(row.tied, row.label_noise, row.fit_regret),
-        Seconds(row.time_rollouts, row.time_fit, row.time_evaluate),
+        Verdict(performance, Gain(mean=row.gain, stderr=row.gain_stderr), Standing(**columns(Standing._fields))),
+        Spending(**columns(Spending._fields)),
+        Diagnosis(**columns(Diagnosis._fields)),
+        Seconds(rollouts=row.time_rollouts, fit=row.time_fit, evaluate=row.time_evaluate),
     )

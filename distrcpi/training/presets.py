@@ -18,6 +18,7 @@ from distrcpi.estimation.candidates import training_candidates
 from distrcpi.estimation.horizons import HorizonProbe
 from distrcpi.estimation.rollout_set import require_size
 from distrcpi.estimation.states import StateSampler, sampled_states, visited_states
+from distrcpi.evaluation.presets import allowance_for
 from distrcpi.learning.choice import as_learner
 from distrcpi.learning.labels import Labels, as_labels
 from distrcpi.learning.learner import Learner
@@ -36,12 +37,13 @@ from distrcpi.training.parts.states import DrawnStates, Exploration, FixedStates
 from distrcpi.training.parts.stopping import AfterIterations, Stopping, WhenStalled
 from distrcpi.training.settings import Settings, checked
 
-PART_LOADERS: dict[str, Callable[[Any], object]] = {
+PLUGIN_LOADERS: dict[str, Callable[[Any], object]] = {
     "allocator": as_allocator,
     "labels": as_labels,
     "learner": as_learner,
 }
-"""For the parts that can be made without a model."""
+"""For the plug-ins that can be made without a model."""
+_COSTLY_STEPS = 1e5  # for one state; they take about as long as its share of four fits
 
 
 class _Preset(NamedTuple):
@@ -66,9 +68,7 @@ def _default_method(model: Model, settings: Settings) -> Method:
             tie_weight=0.1,
             reused_iterations=KEPT_EVIDENCE,
             variants=tuple(labels.variants()) if compiles else (),
-            costly_steps=1e5
-            if has_own_budget
-            else math.inf,  # which take about as long as a state's share of four fits
+            costly_steps=_COSTLY_STEPS if has_own_budget else math.inf,
         ),
         fitting=Fitting((learner,) if compiles else tuple(learner.variants()), warm_start=True),
         acceptance=AcceptIfNoWorse(counts_merged_steps=has_own_budget),
@@ -148,15 +148,18 @@ def sampler_of(settings: Settings) -> StateSampler:
 
 def sizes_are_ceilings(settings: Settings) -> bool:
     """Whether the given sizes are kept for when the default ones have stopped helping."""
-    return isinstance(settings["allocator"], Auto) and settings["iterations"] is None and settings["budget"] is not None
+    if settings["iterations"] is not None or settings["budget"] is None:
+        return False
+    return isinstance(as_allocator(settings["allocator"]), Auto)
 
 
 def default_sizes(model: Model) -> DefaultSizes:
+    """The first iteration's rollouts get as many steps as evaluation is allowed."""
+    steps = allowance_for(model).steps
     if not model.dynamics.compiles:  # steps then do most good as single, short rollouts in many states
         probe = HorizonProbe(states=16, replicates=8)
-        return DefaultSizes(4e4, least_states=100, most_states=1000, least_budget=1, first_weight=0.37, probe=probe)
-    # Integer states repeat, so their rollouts merge and their decisions are cached.
-    steps, states = (4e7, 2000) if model.spaces.integer_states else (4e6, 1000)
+        return DefaultSizes(steps, least_states=100, most_states=1000, least_budget=1, first_weight=0.37, probe=probe)
+    states = 2000 if model.spaces.integer_states else 1000  # integer states repeat, and are then merged
     probe = HorizonProbe(states=128, replicates=32)
     return DefaultSizes(steps, least_states=states, most_states=states, least_budget=2, first_weight=0.01, probe=probe)
 
@@ -184,10 +187,12 @@ def _sampling(model: Model, settings: Settings) -> str:
     can_redraw = defines(model.simulator, "sample_state")
     if settings["sampling"] == "redrawn" and not can_redraw:
         raise InputError(f'sampling="redrawn" needs a sample_state method, and {model.name} has none. Use "visited".')
+    if given_states(settings) is not None:
+        if settings["sampling"] not in (None, "fixed"):
+            raise InputError(f'sampling="{settings["sampling"]}" draws new states, so states must be a number.')
+        return "fixed"
     if settings["sampling"] is not None:
         return settings["sampling"]
-    if given_states(settings) is not None:
-        return "fixed"
     return "redrawn" if can_redraw else "visited"
 
 

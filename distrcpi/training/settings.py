@@ -144,7 +144,7 @@ SETTINGS: dict[str, Setting] = {
     name: annotation.__metadata__[0]
     for name, annotation in (_Positional.__annotations__ | Keywords.__annotations__).items()
 }
-PARTS = tuple(name for name, setting in SETTINGS.items() if setting.check is None)
+PLUGINS = tuple(name for name, setting in SETTINGS.items() if setting.check is None)
 """The settings whose values are objects, and may hold the user's code."""
 
 Settings = Mapping[str, Any]

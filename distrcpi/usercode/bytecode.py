@@ -4,6 +4,7 @@ import bisect
 import dis
 import functools
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import NamedTuple
@@ -105,7 +106,7 @@ def code_digest(code: CodeType) -> bytes:
         if op.opcode in dis.hasjrel:  # the number of the target, since its offset depends on the padding
             return bisect.bisect_left(offsets, op.argval)
         if op.opcode in dis.hasconst:
-            return _constant_content(code.co_consts[op.arg or 0])
+            return constant_content(code.co_consts[op.arg or 0], code_digest)
         return op.argval
 
     body = [(op.opname, argument(op)) for op in ops]
@@ -113,9 +114,10 @@ def code_digest(code: CodeType) -> bytes:
     return hashlib.sha256(repr((body, parameters)).encode()).digest()
 
 
-def _constant_content(value: object) -> object:
+def constant_content(value: object, of_code: Callable[[CodeType], object]) -> object:
+    """A constant in a form whose `repr` is the same in every process. `of_code` gives that of nested code."""
     if isinstance(value, CodeType):
-        return code_digest(value)
+        return of_code(value)
     if isinstance(value, frozenset):
         return sorted(map(repr, value))
     return value

@@ -1,9 +1,10 @@
 """Find the data files that code may open while it runs, from the strings in and around it."""
 
+import dis
 import glob
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ _READERS = re.compile(
     r"loadtxt|genfromtxt|fromfile|memmap|loadmat|load_npz|load_workbook|urlopen"
     r"|read_(text|bytes|csv|table|parquet|feather|excel|json|pickle|hdf|sql)"
 )
-_WRITING_MODES = {"w", "wb", "a", "ab", "x", "xb"}
+_WRITING_MODES = ("w", "wb", "a", "ab", "x", "xb")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}$")
 _PLACEHOLDER = re.compile(r"\{[^}]*\}|%\d*[sd]")
 _DEEPEST_FOLDER = 3  # as in "data" / "raw" / "2020"
@@ -34,30 +35,49 @@ def data_files(functions: Collection[FunctionType], strings: Iterable[str]) -> s
     return {path for path in found if path.suffix != ".py"}
 
 
+def unnamed_readers(functions: Collection[FunctionType], strings: Iterable[str]) -> list[FunctionType]:
+    """Those that read a file which nothing names. A name within one reader does not explain another's reading."""
+    readers = list(filter(reads_files, functions))
+    others = [function for function in functions if function not in readers]
+    return [reader for reader in readers if not data_files([reader, *others], strings)]
+
+
 def reads_files(function: FunctionType) -> bool:
+    """`load` and `open` are everyday names in models, so they count only as in `np.load(...)` and `open(...)`."""
     code = function.__code__
     if any(map(_READERS.fullmatch, names_in(code))):
         return True
-    writing_modes = [text for text in strings_in(code) if text in _WRITING_MODES]
-    return _count_openings(function) > len(writing_modes)
-
-
-def _count_openings(function: FunctionType) -> int:
-    """`load` and `open` are everyday names in models, so they count only as in `np.load(...)` and `open(...)`."""
     known = globals_of(function)
-    count = 0
-    for before, op in pairwise(instructions(function.__code__)):
+    ops = instructions(code)
+    for i, (before, op) in enumerate(pairwise(ops), 1):
         is_builtin = op.opname == "LOAD_GLOBAL" and op.argval not in known
         is_of_module = before.opname == "LOAD_GLOBAL" and isinstance(known.get(before.argval), ModuleType)
-        if (is_builtin or is_of_module) and op.argval in ("open", "load"):
-            count += 1
-    return count
+        if (is_builtin or is_of_module) and op.argval in ("open", "load") and not _opens_for_writing(ops, i):
+            return True
+    return False
+
+
+def _opens_for_writing(ops: Sequence[dis.Instruction], i: int) -> bool:
+    """Whether instruction i loads `open`, for a call that has a writing mode among its own arguments."""
+    if ops[i].argval != "open" or ops[i].opcode not in dis.hasname:
+        return False
+    for op, after in pairwise(ops[i + 1 :]):
+        if op.opname.startswith("CALL") and _start_of(op) <= _start_of(ops[i]):
+            break
+        if op.opname == "LOAD_CONST" and op.argval in _WRITING_MODES and after.opname != "BINARY_SUBSCR":
+            return True
+    return False
+
+
+def _start_of(op: dis.Instruction) -> tuple[int, int]:
+    """The line and column of its expression. A call starts no later than the function that it calls."""
+    place = op.positions or dis.Positions()
+    return place.lineno or 0, place.col_offset or 0
 
 
 def _only_writes(function: FunctionType) -> bool:
-    code = function.__code__
-    writes = "open" in names_in(code) and not _WRITING_MODES.isdisjoint(strings_in(code))
-    return writes and not reads_files(function)
+    ops = instructions(function.__code__)
+    return any(_opens_for_writing(ops, i) for i in range(len(ops))) and not reads_files(function)
 
 
 def _folders(functions: Iterable[FunctionType], names: set[str]) -> set[str]:

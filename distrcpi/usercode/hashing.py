@@ -29,7 +29,7 @@ class _Hashed(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Reached:
     """What the hashers of one `Reach` share."""
 
     member_digests: set[bytes] = field(default_factory=set)
@@ -51,9 +51,9 @@ class Unevaluated(NamedTuple):
 class Hasher:
     """For what is not in use: it runs none of that, and passes over what it cannot hash."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
-        self._waiting = findings.waiting
+    def __init__(self, reached: Reached) -> None:
+        self._reached = reached
+        self._waiting = reached.waiting
         self._depths: dict[int, int] = {}
         """Of the values that are being hashed, by id."""
 
@@ -70,15 +70,15 @@ class Hasher:
         while due := self._take_due():
             for member in due:
                 value = self._evaluate(member.value) if type(member.value) is Unevaluated else member.value
-                self._findings.member_digests.add(_hash(member.owner, member.name, self.digest_of(value)))
+                self._reached.member_digests.add(_hash(member.owner, member.name, self.digest_of(value)))
 
     def adopt(self, module: str) -> None:
         """The package of a model, policy or plug-in counts as the user's code even if it is installed."""
         if package_of(module) != "distrcpi" and not is_library(module):
-            self._findings.adopted_packages.add(package_of(module))
+            self._reached.adopted_packages.add(package_of(module))
 
     def _is_users(self, module: str | None) -> bool:
-        return package_of(module) in self._findings.adopted_packages or not is_installed(module)
+        return package_of(module) in self._reached.adopted_packages or not is_installed(module)
 
     # What differs for code that is in use.
 
@@ -104,12 +104,12 @@ class Hasher:
 
     def _digest(self, value: object) -> bytes:
         if type(value) is str:
-            self._findings.strings.add(value)
+            self._reached.strings.add(value)
         if type(value) in _SCALARS:
             return _hash(value)
         if id(value) in self._depths:  # a cycle
             return _hash("back", len(self._depths) - self._depths[id(value)])
-        hashed = self._findings.hashed
+        hashed = self._reached.hashed
         if id(value) not in hashed:
             self._depths[id(value)] = len(self._depths)
             hashed[id(value)] = _Hashed(value, self._digest_anew(value))
@@ -211,7 +211,7 @@ class Hasher:
     def _note_source(self, namespace: dict[str, Any]) -> None:
         is_script = namespace.get("__name__") in ("__main__", "__mp_main__")
         if namespace.get("__file__") and not is_script:
-            self._findings.sources.add(namespace["__file__"])
+            self._reached.sources.add(namespace["__file__"])
 
     def _contents(self, instance: object) -> Iterable[object]:
         if isinstance(instance, functools.cached_property):
@@ -227,7 +227,7 @@ class Hasher:
         return contents
 
     def _cached_property_contents(self, cached: functools.cached_property) -> list[object]:
-        if cached not in self._findings.evaluated_properties:  # its instances are out of sight, as inside a pickle
+        if cached not in self._reached.evaluated_properties:  # its instances are out of sight, as inside a pickle
             return [cached.func]
         self._await_unused(cached.func)
         return []

@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from distrcpi.usercode.datafiles import data_files, reads_files
+from distrcpi.usercode.datafiles import data_files, unnamed_readers
 from distrcpi.usercode.reach import Reach
 
 
@@ -36,9 +36,8 @@ def identify(value: object) -> Identity:
     if data:
         for cache in reach.caches:
             cache.cache_clear()  # it may hold an earlier version of a file
-    else:
-        for function in filter(reads_files, reach.functions):
-            obstacles.add(f"reads a file in {function.__qualname__} that it does not name")
+    for function in unnamed_readers(reach.functions, reach.strings):
+        obstacles.add(f"reads a file in {function.__qualname__} that it does not name")
     return Identity(
         values=_short_digest(reach.data, sorted(reach.members)),
         files=_digests_by_name(data.union(map(Path, reach.sources))),

@@ -13,7 +13,7 @@ from types import FunctionType, ModuleType
 
 from distrcpi.usercode import bytecode
 from distrcpi.usercode.contents import cached_properties
-from distrcpi.usercode.hashing import Findings, Hasher, Unevaluated
+from distrcpi.usercode.hashing import Hasher, Reached, Unevaluated
 from distrcpi.usercode.installed import is_installed
 from distrcpi.usercode.members import Member
 
@@ -22,20 +22,21 @@ _UNFOLLOWABLE = {"eval", "exec", "globals", "__import__"}
 
 class Reach:
     def __init__(self, root: object) -> None:
-        findings = Findings()
-        in_use = _InUseHasher(findings)
+        reached = Reached()
+        in_use = _InUseHasher(reached)
         if isinstance(root, FunctionType):
             in_use.adopt(root.__module__)
         self.data = in_use.digest_of(root)
         """The digest of the root without the members of its classes."""
         in_use.hash_members()
-        Hasher(findings).hash_members()
+        in_use.hash_environment()
+        Hasher(reached).hash_members()
 
-        self.members = findings.member_digests
+        self.members = reached.member_digests
         """A digest for each global and member."""
-        self.sources = findings.sources
+        self.sources = reached.sources
         """The files of the user's modules. A script or notebook is not among them, since it also starts the run."""
-        self.strings = findings.strings
+        self.strings = reached.strings
         self.functions = in_use.functions
         """The user's functions that are in use."""
         self.imported = in_use.imported
@@ -46,12 +47,20 @@ class Reach:
 
 
 class _InUseHasher(Hasher):
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
+    def __init__(self, reached: Reached) -> None:
+        super().__init__(reached)
         self.functions: list[FunctionType] = []
         self.imported: list[ModuleType] = []
         self.caches: list[functools._lru_cache_wrapper] = []
         self.obstacles: set[str] = set()
+
+    def hash_environment(self) -> None:
+        """If any function reads it, each variable counts whose name is in the code or among the data."""
+        codes = [function.__code__ for function in self.functions]
+        if any(bytecode.names_in(code) & {"environ", "getenv"} for code in codes):
+            for name in os.environ.keys() & self._reached.strings.union(*map(bytecode.strings_in, codes)):
+                self._waiting.add(Member("environ", name, os.environ[name], is_used=True))
+            self.hash_members()
 
     def _take_due(self) -> list[Member]:
         return self._waiting.take_used()
@@ -66,8 +75,6 @@ class _InUseHasher(Hasher):
         self.functions.append(function)
         for name in _unfollowable_calls(function):
             self._note_obstacle(f"calls {name} in {function.__qualname__}")
-        for name in _environment_variables(function):
-            self._waiting.add(Member("environ", name, os.environ[name], is_used=True))
         for statement in bytecode.imports_in(function.__code__):
             if statement.level or self._is_users(statement.name):
                 self._follow_import(function, statement)
@@ -81,7 +88,7 @@ class _InUseHasher(Hasher):
         kind: type = type(instance)
         if self._is_users(kind.__module__):
             for name, cached in cached_properties(kind).items():
-                self._findings.evaluated_properties.add(cached)
+                self._reached.evaluated_properties.add(cached)
                 self._waiting.add(Member("cached", name, Unevaluated(instance, name)))
 
     def _cached_function(self, cached: functools._lru_cache_wrapper) -> bytes:
@@ -100,13 +107,6 @@ def _unfollowable_calls(function: FunctionType) -> set[str]:
     code = function.__code__
     builtins = _UNFOLLOWABLE.intersection(bytecode.globals_in(code)) - function.__globals__.keys()
     return builtins | (bytecode.names_in(code) & {"import_module"})
-
-
-def _environment_variables(function: FunctionType) -> set[str]:
-    """Those that are set and that it may read."""
-    if bytecode.names_in(function.__code__).isdisjoint({"environ", "getenv"}):
-        return set()
-    return os.environ.keys() & bytecode.strings_in(function.__code__)
 
 
 def _imported(function: FunctionType, statement: bytecode.Import) -> list[ModuleType]:

@@ -9,6 +9,7 @@ from distrcpi.simulators import MountainCar
 from distrcpi.testing import check_allocator, run_allocator, uniform_noise
 
 NAMES = [*ALLOCATORS, "gap-e:variance=true", "rspi:selector=sucb2", "rspi:selector=count,actions=gap-e"]
+NAMES += ["composed:selector=gap-e,variance=true"]
 
 
 @pytest.mark.parametrize("name", NAMES)

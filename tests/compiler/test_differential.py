@@ -102,7 +102,7 @@ def test_compiled_code_gives_pythons_answer_or_an_error_where_it_does(seed, reco
     lanes = model.spaces.lanes(WIDTH)
     stepper = model.dynamics.stepper(lanes)
     all_steps = list(python_steps(simulator, model))
-    record_property("obstacle", stepper.obstacle)
+    record_property("compile_error", stepper.compile_error)
 
     def library_steps(steps):
         n = len(steps)

@@ -98,6 +98,16 @@ def erlang_b(servers):
     return 2 * lost / (servers + 2 * lost)
 
 
+def step(owner, s, action):
+    """A helper whose name and arguments are those of a simulator's method."""
+    return (action > 0) + (action > 1)
+
+
+def emptied(stock):
+    stock[1] = 0
+    return 2
+
+
 def raises(s, numbers):
     raise KeyError(f"no such stock: {s[1]}")
 
@@ -120,6 +130,9 @@ ANSWERS = {
     "inverted truth value": lambda s, numbers: ~(int(s[1]) > 0),
     "bytes": lambda s, numbers: BYTES[s[3]] - BYTES[s[3] + 1],
     "list + list": lambda s, numbers: len(PRICES + PRICES) + (PRICES * 2)[s[1]],
+    "NumPy integer as an action": lambda s, numbers: step(0, s, s[1]),
+    "array changed through a keyword": lambda s, numbers: ((s + 1) * emptied(stock=s)).sum(),
+    "ties in a quicksort": lambda s, numbers: np.argsort(np.arange(40) % s[1], kind="quicksort")[5],
     "overlap": overlapping_update,
     "fraction in a list": fraction_in_list,
     "float32 in a list": single_in_list,

@@ -6,7 +6,7 @@ import pytest
 
 import distrcpi
 from distrcpi.exact import evaluate_policy, greedy_policy, optimality_gap, q_values
-from distrcpi.exact.methods import METHODS
+from distrcpi.exact.solvers import SOLVERS
 from distrcpi.simulators import LostSales
 
 SLOW = {"cool": "slow", "warm": "slow"}
@@ -31,7 +31,7 @@ def test_race_car_policy_iteration_step_by_step():
     assert first.values == pytest.approx([2, 2, 0])
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SOLVERS)
 def test_small_optima(method):
     assert distrcpi.solve("race-car", method=method).values == pytest.approx([3.5, 2.5, 0], abs=1e-6)
     corridor = distrcpi.solve("corridor", method=method)
@@ -39,7 +39,7 @@ def test_small_optima(method):
     assert [corridor.action(state) for state in "abcde"] == ["Exit", "West", "West", "East", "Exit"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SOLVERS)
 @pytest.mark.parametrize(
     ("name", "discount", "value"),
     [

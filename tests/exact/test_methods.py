@@ -13,7 +13,7 @@ import distrcpi
 from distrcpi import InputError, TabularMDP, solve
 from distrcpi.compiler import Routine
 from distrcpi.exact import as_mdp, evaluate_policy, optimality_gap
-from distrcpi.exact.methods import METHODS
+from distrcpi.exact.solvers import SOLVERS
 from tests.models import Queue
 
 
@@ -52,7 +52,7 @@ def brute_force(P, R, kind):
 def test_every_method_is_within_its_bound(kind, seed, states, actions, tolerance):
     P, R, options = random_model(seed, states, actions, kind)
     truth = brute_force(P, R, kind)
-    for method in METHODS:
+    for method in SOLVERS:
         found = solve(TabularMDP.from_arrays(P, R, **options), method=method, tolerance=tolerance)
         assert found.error_bound <= tolerance
         answer = found.start_value if kind == "average" else found.values
@@ -200,3 +200,8 @@ def test_the_script_for_long_lead_times_agrees_with_solve():
 def test_a_gap_is_not_taken_against_an_optimum_of_another_discount():
     with pytest.raises(InputError, match=r"at a discount of 0\.5, not 0\.9"):
         optimality_gap("race-car", {"cool": "slow", "warm": "slow"}, 0.9, optimum=solve("race-car"))
+
+
+def test_a_gap_is_not_taken_against_an_optimum_with_a_horizon():
+    with pytest.raises(InputError, match="solved with a horizon"):
+        optimality_gap("race-car", {"cool": "slow", "warm": "slow"}, optimum=solve("race-car", horizon=1))

@@ -15,8 +15,8 @@ REGRET = np.array([[0, 1, 3], [0.2, 0, np.inf], [0, 0, 0], [0, 0, 0], [0, 0, 2]]
 EVIDENCE = Evidence(
     features=np.arange(5.0)[:, None],
     actions=np.tile(np.arange(3), (5, 1)),
-    regret=REGRET,
-    stderr=np.full((5, 3), 0.3),
+    shortfall=REGRET,
+    regret_stderr=np.full((5, 3), 0.3),
     count=np.full((5, 3), 30),
     current=np.array([2, 0, 1, -1, 1]),
     weight=np.ones(5),
@@ -51,7 +51,7 @@ def test_cost_sensitive_weights_are_savings():
 
 
 def test_an_action_estimated_above_the_choice_is_labelled_no_worse():
-    ahead = replace(EVIDENCE.of_states(np.array([0])), regret=np.array([[-2.0, 0, 1]]))
+    ahead = replace(EVIDENCE.of_states(np.array([0])), shortfall=np.array([[-2.0, 0, 1]]))
     rng = np.random.default_rng(0)
     for name in ("soft", "cost-sensitive", "regression"):
         above, chosen, behind = as_labels(name).targets(ahead, rng)[0]
@@ -63,7 +63,9 @@ def test_an_action_estimated_above_the_choice_is_labelled_no_worse():
 def test_noise_is_relative_to_the_true_regrets():
     estimated = 1 + np.random.default_rng(0).normal(0, 0.3, 20_000)
     regret = np.column_stack([np.zeros_like(estimated), estimated])
-    assert replace(EVIDENCE, regret=regret, stderr=np.full(regret.shape, 0.3)).noise() == pytest.approx(0.3, abs=0.005)
+    assert replace(EVIDENCE, shortfall=regret, regret_stderr=np.full(regret.shape, 0.3)).noise() == pytest.approx(
+        0.3, abs=0.005
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class Decider:
 
     def decide(self, states):
         actions = np.empty(len(states), np.int64)
-        for part, n in self.lanes.batches(states):
+        for part, n in self.lanes.chunks(states):
             n = self.cached.run(n)
             actions[part] = self.lanes.action[:n]
         return actions

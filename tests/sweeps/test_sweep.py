@@ -164,3 +164,11 @@ def test_reports_are_self_contained_and_keep_text_as_text(run, cli, tmp_path):
         assert {path.stem for path in tmp_path.glob(f"{folder}/report/*.png")} == figures
         assert page.count('src="data:image/png') == page.count("src=") == len(figures)
         assert "<b>" not in page
+
+
+def test_a_report_draws_each_unit_apart(tmp_path):
+    grid = {"simulator": ["mountain-car", "race-car"], "allocator": ["uniform", "auto"], "iterations": 0, "episodes": 2}
+    distrcpi.sweep(grid, tmp_path, workers=1)
+    page = distrcpi.report(tmp_path).read_text()
+    assert "Lower is better" in page and "Higher is better" in page
+    assert len(list(tmp_path.rglob("scores*.png"))) == 2

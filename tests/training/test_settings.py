@@ -49,3 +49,8 @@ def test_a_misspelt_setting_is_named():
 @given(st.builds(HistoryRow, **{field.name: st.integers(0, 10**6) for field in fields(HistoryRow)}))
 def test_every_column_of_the_history_comes_back_from_the_loops_state(row):
     assert as_row(from_row(row)) == row
+
+
+def test_given_states_cannot_be_redrawn():
+    with pytest.raises(distrcpi.InputError, match="states must be a number"):
+        distrcpi.train("mountain-car", states=[[-0.5, 0.0]], sampling="redrawn")

@@ -47,6 +47,7 @@ EDITS = {
         "data/week_3.txt": "PRICE",
     },
     "file in step": {"model.py": shop("(Path(__file__).parent / 'in' / 'p').read_text()"), "in/p": "PRICE"},
+    "a column called x": {"model.py": shop("{'x': float(open('prices.txt').read())}['x']")} | DATA,
     "file as parameter": {"model.py": shop("np.loadtxt(self.path)", members="path: str = 'prices.txt'")} | DATA,
 }
 
@@ -131,8 +132,10 @@ def test_the_refusal_names_the_edited_file(tmp_path):
         distrcpi.train(write(tmp_path, EDITS["file as parameter"], 5), iterations=0, workers=1, out="run")
 
 
-def test_an_environment_variable_counts(tmp_path, monkeypatch):
-    simulator = load_simulator(write(tmp_path, {"model.py": shop("os.environ['FEE']")}))
+@pytest.mark.parametrize("name", ["'FEE'", "NAME", "self.name"])
+def test_an_environment_variable_counts(tmp_path, monkeypatch, name):
+    text = shop(f"os.environ[{name}]", "NAME = 'FEE'", "name: str = 'FEE'" if "self" in name else "")
+    simulator = load_simulator(write(tmp_path, {"model.py": text}))
     seen = set()
     for fee in "15":
         monkeypatch.setenv("FEE", fee)
@@ -146,8 +149,9 @@ def test_an_environment_variable_counts(tmp_path, monkeypatch):
         (shop("next(G)", "G = (1 for _ in iter(int, 1))"), "holds an object of type generator"),
         (shop("eval('1')"), "calls eval in Shop.step"),
         (shop("np.loadtxt('txt.secirp'[::-1])"), "reads a file in Shop.step that it does not name"),
+        (shop("np.loadtxt('prices.txt') * f()", "def f(): return np.loadtxt('txt.secirp'[::-1])"), "reads a file in f"),
     ],
-    ids=["generator", "eval", "file"],
+    ids=["generator", "eval", "file", "second file"],
 )
 def test_what_cannot_be_followed_runs_once_and_is_never_reused(tmp_path, text, cause):
     model = write(tmp_path, {"model.py": text} | DATA)
@@ -170,6 +174,14 @@ def test_methods_that_the_run_never_calls_are_not_run_and_do_not_block(tmp_path)
     files = {"model.py": shop("self.load", members=members), "helper.py": "open('marker', 'w')"}
     assert identify(load_simulator(write(tmp_path, files))).obstacle == ""
     assert not (tmp_path / "marker").exists()
+
+
+def test_a_log_that_the_model_writes_is_not_its_data(tmp_path):
+    text = shop("1", first="open(os.path.join('.', 'log.txt'), 'a', encoding='utf-8').write('step')")
+    simulator = load_simulator(write(tmp_path, {"model.py": text}))
+    before = identify(simulator)
+    use(simulator)
+    assert (identify(simulator), before.obstacle) == (before, "")
 
 
 def test_a_data_frame_field_is_checked_and_stored(tmp_path):

@@ -28,25 +28,26 @@ class AcceptsRejects(Allocator):
         contending = tally.contending.copy()
         top_up = _TopUp(running, n_pairs)
         routine = bind(top_up)
-        levels, first_phases = np.unique(rejects_lengths(n_pairs, tally.limit), return_index=True)
-        for level, phase in zip(levels, first_phases, strict=True):
+        # Each phase brings its pairs up to a target count. Many phases in a row have the same one.
+        targets, first_phases = np.unique(rejects_lengths(n_pairs, tally.limit), return_index=True)
+        for target, phase in zip(targets, first_phases, strict=True):
             active, rejected = _retire(running, active, len(active) - (n_pairs - phase))
             contending.flat[rejected] = False
             top_up.pairs[: len(active)] = active
-            top_up.level[0] = level
+            top_up.target[0] = target
             while not routine.run(len(active)):
                 yield running.uncounted(tally)
-                yield Peek(_to_fetch(tally, active, level))
+                yield Peek(_to_fetch(tally, active, target))
                 if running.follow(tally):
                     routine = bind(top_up)
         yield running.uncounted(tally)
         return Recommendation(tally.best(contending))
 
 
-def _to_fetch(tally: Tally, active: np.ndarray, level: int) -> np.ndarray:
+def _to_fetch(tally: Tally, active: np.ndarray, target: int) -> np.ndarray:
     wanted = np.zeros(tally.count.shape, bool)
     wanted.flat[active] = True
-    needed = wanted * (level - tally.count) - tally.waiting
+    needed = wanted * (target - tally.count) - tally.waiting
     return np.maximum(worth_fetching(tally, wanted, np.zeros_like(wanted)), needed)
 
 
@@ -70,14 +71,14 @@ class _TopUp:
     def __init__(self, running: RunningTally, n_pairs: int) -> None:
         self.running = running
         self.pairs = np.zeros(n_pairs, np.int64)
-        self.level = np.zeros(1, np.int64)
+        self.target = np.zeros(1, np.int64)
 
     def run(self, n: int) -> int:
-        """Bring the first n pairs up to `level` rollouts. Returns 0 if some returns are still to be fetched."""
+        """Bring the first n pairs up to `target` rollouts. Returns 0 if some returns are still to be fetched."""
         complete = 1
         for i in range(n):
             s, a = divmod(self.pairs[i], self.running.count.shape[1])
-            while self.running.count[s, a] < self.level[0]:
+            while self.running.count[s, a] < self.target[0]:
                 if not self.running.take(s, a):
                     complete = 0
                     break

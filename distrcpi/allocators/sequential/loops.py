@@ -93,6 +93,7 @@ class _Loop(ABC):
     def __init__(self, running: RunningTally, rule: ActionRule, shares: np.ndarray) -> None:
         self.running = running
         self.rule = rule
+        self.first_rollouts = rule.first_rollouts
         self.shares = shares
         """The most rollouts that each state may have."""
         self.undecided = np.ones(len(shares), bool)
@@ -110,7 +111,7 @@ class _Loop(ABC):
         """Marks the pairs that a budget below one rollout each reaches. No return has a say in that."""
 
     def has_untried(self, s: int) -> bool:
-        return self.running.state_count[s] < self.rule.first_rollouts * self.running.n_allowed[s]
+        return self.running.state_count[s] < self.first_rollouts * self.running.n_allowed[s]
 
     def roll_out(self, s: int) -> bool:
         """Take one return in the state. Returns False if that has to be fetched first."""
@@ -146,6 +147,7 @@ class _AcrossStates(_Loop):
         super().__init__(running, rule, np.where(running.n_allowed > 1, tally.limit, 1))
         n_states = len(tally.count)
         self.selector = selector
+        self.first_rollouts = max(rule.first_rollouts, selector.first_rollouts)
         self.limit = tally.limit
         self.delta = float(stop.delta)
         self.examples = float(stop.examples)

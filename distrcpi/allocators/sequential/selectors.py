@@ -12,6 +12,9 @@ from distrcpi.allocators.sequential.running import RunningTally
 
 
 class Selector(Protocol):
+    first_rollouts: int
+    """`priority` is called only once every action of the state has had so many."""
+
     def refresh(self) -> None:
         """Update what depends on all states."""
 
@@ -19,6 +22,8 @@ class Selector(Protocol):
 
 
 class _Base:
+    first_rollouts = 1
+
     def __init__(self, running: RunningTally) -> None:
         self.running = running
         self.log_time = np.zeros(1)

@@ -34,22 +34,22 @@ _OVERFLOW_GUARDS: dict[Function, Function] = {
 """For Python's integers only. NumPy's wrap as compiled ones do."""
 
 
-def outcomes_of(editor: Editor, function: Function, operands: list[ir.Var]) -> Classes:
+def result_classes_of(editor: Editor, function: Function, operands: list[ir.Var]) -> Classes:
     """The classes that the result may have in Python."""
     return result_classes(function, map(editor.classes_of, operands))
 
 
 def review_classes(editor: Editor, function: Function, operands: list[ir.Var], allowed: Classes = WIDE) -> None:
     """Refuse operands on which NumPy would not do the 64-bit arithmetic that numba does."""
-    outcomes = outcomes_of(editor, function, operands)
+    results = result_classes_of(editor, function, operands)
     given = union(map(editor.classes_of, operands))
     on_truth_values = all(editor.may_be(operand, TRUTH_VALUES) for operand in operands)
     mixes_precisions = np.float32 in given and float in given
-    if TypeError in outcomes or outcomes - allowed:
+    if TypeError in results or results - allowed:
         editor.refuse(_ON_TRUTH_VALUES if on_truth_values else NARROW)
     if np.uint64 in given or mixes_precisions:
         editor.refuse(NARROW)
-    if np.bool_ in outcomes and function not in _SAFE_ON_TRUTH_VALUES and not isinstance(function, np.ufunc):
+    if np.bool_ in results and function not in _SAFE_ON_TRUTH_VALUES and not isinstance(function, np.ufunc):
         editor.refuse(_ON_TRUTH_VALUES)
     if function is operator.invert and on_truth_values and given != {np.bool_}:
         editor.refuse("~ on a truth value, which is -2 or -1 in Python. Use `not`")
@@ -57,34 +57,34 @@ def review_classes(editor: Editor, function: Function, operands: list[ir.Var], a
 
 def review_scalars(editor: Editor, function: Function, operands: list[ir.Var], result: ir.Var) -> None:
     review_classes(editor, function, operands, WIDE | _SHORT_INTEGERS)
-    outcomes = outcomes_of(editor, function, operands)
-    if outcomes & _SHORT_INTEGERS:
-        _guard_short_integers(editor, function, operands, result, outcomes)
-    if function in _DIVISIONS and outcomes != {np.float64}:  # which gives infinity, as compiled code does
+    results = result_classes_of(editor, function, operands)
+    if results & _SHORT_INTEGERS:
+        _guard_short_integers(editor, function, operands, result, results)
+    if function in _DIVISIONS and results != {np.float64}:  # which gives infinity, as compiled code does
         editor.guard(guards.nonzero, operands[1])
     if not any(isinstance(editor.type_of(operand), types.Float) for operand in operands):
-        _guard_integers(editor, function, operands, outcomes)
+        _guard_integers(editor, function, operands, results)
         return
     _guard_floats(editor, function, operands, result)
-    if outcomes - FLOATS - TRUTH_VALUES:
+    if results - FLOATS - TRUTH_VALUES:
         _guard_integers_held_as_floats(editor, function, operands, result)
 
 
 def _guard_short_integers(
-    editor: Editor, function: Function, operands: list[ir.Var], result: ir.Var, outcomes: Classes
+    editor: Editor, function: Function, operands: list[ir.Var], result: ir.Var, results: Classes
 ) -> None:
     """Compiled code works in 64 bits, which agrees while the operands and the result fit in fewer."""
     if function in SHIFTS or not is_number(editor.type_of(result)):
         editor.refuse(NARROW)
-    limit = float(min(np.iinfo(short).max for short in outcomes & _SHORT_INTEGERS))
+    limit = float(min(np.iinfo(short).max for short in results & _SHORT_INTEGERS))
     for operand in operands:
         editor.guard(guards.within, operand, -limit, limit, guards.FRACTIONS_TOO)
     editor.guard_after(guards.within, result, -limit, limit, guards.FRACTIONS_TOO)
 
 
-def _guard_integers(editor: Editor, function: Function, operands: list[ir.Var], outcomes: Classes) -> None:
+def _guard_integers(editor: Editor, function: Function, operands: list[ir.Var], results: Classes) -> None:
     guard = _INTEGER_GUARDS.get(function)
-    if guard is None and int in outcomes:
+    if guard is None and int in results:
         guard = _OVERFLOW_GUARDS.get(function)
     if guard is not None:
         integers = [editor.variable(operand, types.int64) for operand in operands]

@@ -68,6 +68,8 @@ def _review_own_call(editor: Editor, call: ir.Expr) -> None:
     if not editor.is_draw(call):  # which converts its arguments
         for argument in arguments_of(call):
             _review_own_argument(editor, argument)
+    if editor.misjudges_action(call):
+        editor.refuse("an action that may be a NumPy integer. Wrap it in int()")
     if isinstance(editor.type_of(call.func), types.RecursiveCall):
         editor.guard(guards.descend, 1)
         editor.guard_after(guards.descend, -1)

@@ -6,14 +6,16 @@ int, and an item of an array is NumPy's. The fewer remain, the fewer guards are 
 
 import math
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.core import ir
 from numba.core.compiler import StateDict
 from numba.np.numpy_support import as_dtype
 
 from distrcpi.compiler.fidelity.classes import (
+    TRUTH_VALUES,
     WIDE,
     Classes,
     classes_of_type,
@@ -24,7 +26,7 @@ from distrcpi.compiler.fidelity.classes import (
     result_classes,
     union,
 )
-from distrcpi.compiler.fidelity.expressions import is_expression, operands_of, operator_of
+from distrcpi.compiler.fidelity.expressions import OPERATORS, arguments_of, is_expression, operands_of, operator_of
 from distrcpi.compiler.lists import MixedArray
 from distrcpi.compiler.views import View, frozen_method, is_view_method, method_name
 
@@ -32,9 +34,22 @@ _PYTHON_INT: Classes = frozenset({int})
 _MIXED: Classes = frozenset({int, float})
 _CONVERSIONS = {"bool": bool, "int": int, "float": float}
 _ALWAYS_BOOL = (operator.not_, operator.is_, operator.is_not, operator.contains)
+_ALIKE_ON_TRUTH_VALUES = (*_ALWAYS_BOOL, operator.and_, operator.or_, operator.xor, operator.eq, operator.ne)
 _TAKES_AN_ACTION = ("step", "allowed")
 _ACTION_POSITION = 2  # after self and the state
-_returned: dict[tuple[str, tuple[types.Type, ...]], Classes] = {}
+
+
+class _Summary(NamedTuple):
+    """What a caller needs to know of a function."""
+
+    returned: Classes
+    assumes_python_action: bool
+    """Whether its action, which the rollout loop gives as Python's int, was taken to be one."""
+    computes_with_truth_values: bool
+    """As in `(action > 0) + (action > 1)`, which is 2 for Python's int and True for NumPy's."""
+
+
+_summaries: dict[tuple[str, tuple[types.Type, ...]], _Summary] = {}
 """By a function's unique name and its arguments' types. A function is compiled before those that call it."""
 
 
@@ -51,7 +66,12 @@ class Variables:
         self._classes: dict[str, Classes] = {}
         self._follow(assignments)
         returned = union(self.classes_of(each.value) for each in _statements(function, ir.Return))
-        _returned[function.func_id.func_qualname, tuple(state.args)] = returned
+        values = [(each.value, self.type_of(each.target)) for each in assignments]
+        _summaries[function.func_id.func_qualname, tuple(state.args)] = _Summary(
+            returned,
+            any(isinstance(value, ir.Arg) and self._is_action(value, kind) for value, kind in values),
+            any(self._is_arithmetic_on_truth_values(value) for value, _ in values),
+        )
 
     def type_of(self, variable: ir.Var) -> types.Type:
         return plain_type(self._typemap[variable.name])
@@ -83,6 +103,20 @@ class Variables:
         """Whether it calls one of the methods of `rng` that take any numbers and return Python's."""
         method = self.type_of(call.func)
         return is_view_method(method) and method_name(method) in method.this.python_numbers
+
+    def misjudges_action(self, call: ir.Expr) -> bool:
+        """Whether it may pass NumPy's integer to a `step` or `allowed` whose answer is right only for Python's."""
+        summary = self._summary_of_callee(call)
+        return summary is not None and summary.computes_with_truth_values and self._passes_numpy_action(call, summary)
+
+    def _passes_numpy_action(self, call: ir.Expr, summary: _Summary) -> bool:
+        numbers = [argument for argument in arguments_of(call) if is_number(self.type_of(argument))]
+        return summary.assumes_python_action and np.int64 in union(map(self.classes_of, numbers))
+
+    def _is_arithmetic_on_truth_values(self, value: ir.AbstractRHS) -> bool:
+        if not (is_expression(value, *OPERATORS) and operator_of(value) not in _ALIKE_ON_TRUTH_VALUES):
+            return False
+        return all(self.may_be(operand, TRUTH_VALUES) for operand in operands_of(value))
 
     def _follow(self, assignments: list[ir.Assign]) -> None:
         """Pass classes from values to their variables, until none gains any more."""
@@ -177,17 +211,17 @@ class Variables:
         is_of_math = getattr(function, "__module__", None) == math.__name__
         if function in (bool, int, float, len) or is_of_math or self.is_draw(call):
             return python_classes_of_type(kind)
-        if is_number(kind):
-            return self._returned_by(call) or classes_of_type(kind)
+        summary = self._summary_of_callee(call)
+        if is_number(kind) and summary and not self._passes_numpy_action(call, summary):
+            return summary.returned or classes_of_type(kind)
         return classes_of_type(kind)
 
-    def _returned_by(self, call: ir.Expr) -> Classes | None:
+    def _summary_of_callee(self, call: ir.Expr) -> _Summary | None:
         callee = self.type_of(call.func)
-        signature = self._calltypes[call]
         if isinstance(callee, types.Dispatcher):
-            return _returned.get((callee.dispatcher.py_func.__qualname__, signature.args))
+            return _summaries.get((callee.dispatcher.py_func.__qualname__, self._calltypes[call].args))
         if is_view_method(callee):
-            return _returned.get((frozen_method(callee).name, signature.as_function().args))
+            return _summaries.get((frozen_method(callee).name, self._calltypes[call].as_function().args))
         return None
 
 

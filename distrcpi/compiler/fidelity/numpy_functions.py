@@ -52,9 +52,15 @@ def review_numpy(editor: Editor, name: str, arguments: list[ir.Var], result: ir.
         for argument in arguments:
             if editor.may_be(argument, FLOATS):
                 editor.guard(guards.no_nan, argument)
-    if name == "argsort" and len(arguments) == 1:
+    if name == "argsort" and not _asks_for_stable_sort(editor, arguments):
         editor.guard(guards.distinct, arguments[0])
     _guard_items(editor, name, arguments, result)
+
+
+def _asks_for_stable_sort(editor: Editor, arguments: list[ir.Var]) -> bool:
+    """Any other kind of sort orders ties in its own way."""
+    kinds = [editor.definition(argument) for argument in arguments[1:]]
+    return any(isinstance(kind, ir.Const) and kind.value in ("mergesort", "stable") for kind in kinds)
 
 
 def _refuse_unsafe(editor: Editor, name: str, arguments: list[ir.Var]) -> None:

@@ -11,7 +11,7 @@ from distrcpi.compiler.fidelity.arithmetic import (
     COMPARISONS,
     EQUALITIES,
     SHIFTS,
-    outcomes_of,
+    result_classes_of,
     review_classes,
     review_scalars,
 )
@@ -90,19 +90,19 @@ def _review_arrays(editor: Editor, expression: ir.Expr) -> None:
     if function in SHIFTS:
         editor.refuse("a shift of a whole array")
     review_classes(editor, function, operands)
-    outcomes = outcomes_of(editor, function, operands)
-    if function is operator.pow and np.int64 in outcomes:
+    results = result_classes_of(editor, function, operands)
+    if function is operator.pow and np.int64 in results:
         editor.guard(guards.not_negative, operands[1])
     if is_in_place(expression) and isinstance(editor.type_of(expression.lhs), types.Array):
-        _review_update(editor, expression, outcomes)
+        _review_update(editor, expression, results)
 
 
-def _review_update(editor: Editor, update: ir.Expr, outcomes: Classes) -> None:
+def _review_update(editor: Editor, update: ir.Expr, results: Classes) -> None:
     """Such as `state += 1`."""
     review_written_array(editor, update.lhs)
-    if outcomes != editor.classes_of(update.lhs) or stands_for_list(editor.type_of(update.lhs)):
+    if results != editor.classes_of(update.lhs) or stands_for_list(editor.type_of(update.lhs)):
         editor.refuse("an update in place that does not fit the array's type")
-    if operator_of(update) is operator.floordiv and np.float64 in outcomes:  # numba would round the quotient first
+    if operator_of(update) is operator.floordiv and np.float64 in results:  # numba would round the quotient first
         editor.refuse("//= on an array of floats. Write a[:] = a // b")
     if isinstance(editor.type_of(update.rhs), types.Array):
         _review_update_by_array(editor, update)

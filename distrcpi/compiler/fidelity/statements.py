@@ -6,7 +6,7 @@ from numba.core import ir
 from distrcpi.compiler.fidelity.calls import calls_own_code, review_attribute, review_call
 from distrcpi.compiler.fidelity.conversions import review_implicit_conversions, review_list_items
 from distrcpi.compiler.fidelity.editor import Editor
-from distrcpi.compiler.fidelity.expressions import OPERATORS, is_expression, operands_of
+from distrcpi.compiler.fidelity.expressions import OPERATORS, arguments_of, is_expression, operands_of
 from distrcpi.compiler.fidelity.indexing import review_array_store, review_index
 from distrcpi.compiler.fidelity.operators import review_operator
 from distrcpi.compiler.inlining import is_inlined
@@ -90,7 +90,7 @@ def _review_expression(editor: Editor, expression: ir.Expr, result: ir.Var) -> N
 
 
 def _may_write_arrays(editor: Editor, call: ir.Expr) -> bool:
-    kinds = [editor.type_of(argument) for argument in call.args]
+    kinds = [editor.type_of(argument) for argument in arguments_of(call)]
     return calls_own_code(editor, call) and any(isinstance(kind, types.Array) and kind.mutable for kind in kinds)
 
 

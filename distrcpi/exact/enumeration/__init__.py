@@ -18,7 +18,7 @@ from distrcpi.exact.enumeration.explorers import DONE, PAUSED, RESTART, Explorer
 from distrcpi.exact.enumeration.partial import ENTRIES, OUTCOMES, ROWS, PartialTable
 from distrcpi.models.model import Model
 from distrcpi.policies.random_actions import RandomPolicy
-from distrcpi.tabular.mdp import TabularMDP
+from distrcpi.tabular.mdp import TabularMDP, require_finite_rewards
 
 MAX_STATES = 5_000_000
 MAX_TRANSITIONS = 300_000_000
@@ -55,19 +55,15 @@ def _enumerate(model: Model, max_states: int) -> TabularMDP:
 def _require_actions_and_finite_rewards(mdp: TabularMDP) -> None:
     if mdp.terminal.any():
         raise InputError(f"No action is allowed in state {mdp.states[int(mdp.terminal.argmax())]}.")
-    finite = np.isfinite(mdp.rewards)
-    if not finite.all():
-        row = finite.argmin()
-        state = mdp.states[mdp.state_of_row[row]]
-        raise InputError(f"The reward of state {state}, action {mdp.action[row]} is not finite.")
+    require_finite_rewards(mdp)
 
 
 @contextmanager
 def _without_global_draws(model: Model) -> Iterator[None]:
-    """One such draw, however rare, would be taken for a certainty. Code that makes any does not compile."""
+    """One such draw, however rare, would be taken for a certainty."""
     before = _state_of_global_generators()
     yield
-    if not model.dynamics.compiles and before != _state_of_global_generators():
+    if before != _state_of_global_generators():
         raise SimulatorError(f"{model.name} draws from np.random or random. It must take all randomness from rng.")
 
 

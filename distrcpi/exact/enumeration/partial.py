@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from distrcpi.compiler import Constant
+from distrcpi.core.keys import GOLDEN
 from distrcpi.core.objective import Objective
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
@@ -78,7 +79,7 @@ class KnownStates:
         """The one that holds the state, or else the empty one where it belongs."""
         code = np.uint64(0)
         for i in range(self.state_size):
-            code = (code + np.uint64(state[i] & 0x7FFFFFFFFFFFFFFF)) * np.uint64(0x9E3779B97F4A7C15)
+            code = (code + np.uint64(state[i] & 0x7FFFFFFFFFFFFFFF)) * np.uint64(GOLDEN)
             code ^= code >> np.uint64(32)
         last_slot = len(self.slots) - 1  # all ones in binary
         slot = np.int64(code >> np.uint64(1)) & last_slot

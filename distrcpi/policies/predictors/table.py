@@ -9,7 +9,7 @@ from distrcpi.policies.predictors.base import Predictor, require_shapes
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Predictor):
+class LookUp(Predictor):
     choice: np.ndarray
     """For each state, the output that is 1. The others are 0."""
 

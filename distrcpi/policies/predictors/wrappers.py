@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from distrcpi.compiler import Routine, chain
+from distrcpi.compiler import Routine, in_sequence
 from distrcpi.models.lanes import WIDE
 from distrcpi.policies.predictors.base import Predictor
 
@@ -58,4 +58,4 @@ class Stacked(Predictor):
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
         routines = [part.bind(features, output[None]) for part, output in zip(self.parts, outputs, strict=True)]
-        return chain(*routines)
+        return in_sequence(*routines)

@@ -26,7 +26,7 @@ def make(name: str, parameters: Mapping[str, Any]) -> gymnasium.Env:
         return gymnasium.make(name, **parameters)
 
 
-def is_shipped(name: str) -> bool:
+def is_built_in(name: str) -> bool:
     """Whether an id is one of Gymnasium's own, so that making it runs nobody else's code."""
     return name in gymnasium.registry and str(gymnasium.registry[name].entry_point).startswith("gymnasium.envs.")
 
@@ -75,6 +75,6 @@ def _describe(env: gymnasium.Env) -> Description:
     if env.spec is None:
         return Description(f"gym:{kind.__name__}", {}, [], built_in=False)
     parameters = dict(env.spec.kwargs) | {"max_episode_steps": env.spec.max_episode_steps}
-    built_in = len(layers_of(env)) == 1 and is_shipped(env.spec.id) and kind.__module__.startswith("gymnasium.")
+    built_in = len(layers_of(env)) == 1 and is_built_in(env.spec.id) and kind.__module__.startswith("gymnasium.")
     changed = list(parameters) if built_in else []
     return Description(f"gym:{env.spec.id}", parameters, changed, built_in)

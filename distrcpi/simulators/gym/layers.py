@@ -3,15 +3,16 @@
 import gymnasium
 from gymnasium import wrappers
 
+from distrcpi.tabular.environments.overrides import all_layers
+
 _INERT = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics)
 
 
 def layers_of(env: gymnasium.Env, skipping: tuple[type, ...] = _INERT) -> list[gymnasium.Env]:
     """By default, without the wrappers that change no transition."""
-    inner = layers_of(env.env, skipping) if isinstance(env, gymnasium.Wrapper) else []
-    return inner if type(env) in skipping else [env, *inner]
+    return [layer for layer in all_layers(env) if type(layer) not in skipping]
 
 
 def time_limit(env: gymnasium.Env) -> int | None:
-    limiters = [layer for layer in layers_of(env, skipping=()) if isinstance(layer, wrappers.TimeLimit)]
+    limiters = [layer for layer in all_layers(env) if isinstance(layer, wrappers.TimeLimit)]
     return min((layer._max_episode_steps for layer in limiters), default=None)

@@ -15,12 +15,12 @@ def is_stock(env: gymnasium.Env) -> bool:
     """Whether every `step` and `reset` is Gymnasium's own, and known to follow the table."""
     if patched_method(env):
         return False
-    return all(_is_stock_method(type(layer), name) for layer in _layers(env) for name in _METHODS)
+    return all(_is_stock_method(type(layer), name) for layer in all_layers(env) for name in _METHODS)
 
 
 def patched_method(env: gymnasium.Env) -> str | None:
     """The name of a method that was replaced on the object itself."""
-    for layer in _layers(env):
+    for layer in all_layers(env):
         for name in _METHODS:
             if name in vars(layer):
                 return name
@@ -47,8 +47,8 @@ def _is_stock_method(kind: type, name: str) -> bool:
     return module.startswith(_STOCK_MODULES)
 
 
-def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
+def all_layers(env: gymnasium.Env) -> list[gymnasium.Env]:
     """Every wrapper, from the outside in, and then the environment itself."""
     if env is env.unwrapped:
         return [env]
-    return [env, *_layers(getattr(env, "env", env.unwrapped))]
+    return [env, *all_layers(getattr(env, "env", env.unwrapped))]

@@ -66,9 +66,9 @@ class AcceptIfNoWorse(Acceptance):
         before = past.standing
         steps = estimates.steps / 4 * (estimates.weight.mean() if self.counts_merged_steps else 1)
 
-        def gain_over(number: int, level: int | None = None) -> tuple[Gain, int]:
+        def gain_over(number: int, span_index: int | None = None) -> tuple[Gain, int]:
             other = context.history.policy(number)
-            return compare(context.evaluator, policy, other, _episodes(context), steps, level)
+            return compare(context.evaluator, policy, other, _episodes(context), steps, span_index)
 
         performance = _performance(context, policy)
         gain, episodes = gain_over(before.best)
@@ -76,7 +76,7 @@ class AcceptIfNoWorse(Acceptance):
         if gain.mean == -math.inf and not context.model.objective.average_reward:
             # Its episodes do not all end, yet it may be on the way to the best policy. Short episodes can show that.
             fallback = before.current
-            progress, _ = gain_over(fallback, level=0)
+            progress, _ = gain_over(fallback, span_index=0)
             has_advanced = _is_worthwhile(progress, performance)
         else:
             fallback = before.best

@@ -12,7 +12,7 @@ _FUNCTION_REPR = r"Function\(.*\) found for signature:\s*>>> "
 _DIGEST_IN_A_NAME = r"_[0-9a-f]{24}"
 
 
-def obstacle_of(error: Exception) -> str:
+def shortened(error: Exception) -> str:
     if isinstance(error, Refusal):
         return str(error)
     report = re.sub(_COLOUR, "", str(error))

@@ -16,7 +16,7 @@ _MAX_POLICY_BACKUPS = 100
 _FAST_CONTRACTION = 0.7  # backups that shrink the residual by this factor beat a linear solve
 
 
-class Method(ABC):
+class Solver(ABC):
     def __init__(self, objective: TableObjective, tolerance: float) -> None:
         self.objective = objective
         self.mdp = objective.mdp
@@ -39,7 +39,7 @@ class Method(ABC):
         return improved
 
 
-class ValueIteration(Method):
+class ValueIteration(Solver):
     def evaluate(self, rows: np.ndarray, values: np.ndarray, smallest_bound: float) -> np.ndarray:
         return values
 
@@ -47,7 +47,7 @@ class ValueIteration(Method):
         return super().patience() + min(10 * self.objective.error_factor, 1e5)
 
 
-class PolicyIteration(Method):
+class PolicyIteration(Solver):
     def evaluate(self, rows: np.ndarray, values: np.ndarray, smallest_bound: float) -> np.ndarray:
         objective = self.objective
         chain = chain_of(self.mdp, rows)
@@ -66,7 +66,7 @@ class PolicyIteration(Method):
         return evaluated
 
 
-class ModifiedPolicyIteration(Method):
+class ModifiedPolicyIteration(Solver):
     """Evaluates a policy to a hundredth of the error bound, or to half the tolerance if that is more."""
 
     def evaluate(self, rows: np.ndarray, values: np.ndarray, smallest_bound: float) -> np.ndarray:
@@ -93,7 +93,7 @@ class ModifiedPolicyIteration(Method):
         return values + objective.correction(chain, residual, extremes, accuracy)
 
 
-METHODS: dict[str, type[Method]] = {
+SOLVERS: dict[str, type[Solver]] = {
     "auto": ModifiedPolicyIteration,
     "value-iteration": ValueIteration,
     "policy-iteration": PolicyIteration,
