@@ -1,0 +1,122 @@
+"""Train on published problems with default settings, and print each score beside the best known.
+
+The time is that of the whole `distrcpi train` process. The stored policy is then scored apart from training: exactly if
+the model is small, and otherwise on fresh episodes.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import published
+
+import distrcpi
+from distrcpi.exact import optimality_gap
+from distrcpi.simulators.loading import load_simulator
+
+SCORING_SEED = 2**30  # which training is not expected to use
+
+
+class Case(NamedTuple):
+    model: str
+    """As file.py:Class, beside this script."""
+    parameters: dict
+    best_known: float | None
+    """None for the optimum that `solve` finds."""
+    episodes: int | None
+    """None for an exact score."""
+
+    @property
+    def title(self) -> str:
+        values = [Path(value).stem if isinstance(value, str) else str(value) for value in self.parameters.values()]
+        return f"{self.model.partition(':')[2]}({', '.join(values)})"
+
+
+def criss_cross() -> Iterator[Case]:
+    for (arrival, second_server), optimum in published.CRISS_CROSS.items():
+        yield Case("criss_cross.py:CrissCross", {"arrival": arrival, "second_server": second_server}, optimum, 20_000)
+
+
+def airline(folder: Path) -> Iterator[Case]:
+    for name, revenue in published.AIRLINE.items():
+        yield Case("airline.py:Airline", {"path": str(folder.resolve() / name)}, revenue, 20_000)
+
+
+def max_call() -> Iterator[Case]:
+    for assets, value in published.MAX_CALL.items():
+        yield Case("max_call.py:SortedMaxCall", {"assets": assets}, value, 1_000_000)
+    yield Case("max_call.py:MaxCall", {"assets": 50}, published.MAX_CALL[50], 1_000_000)
+
+
+def perishables() -> Iterator[Case]:
+    for (life, lead_time, variation), costs in published.PERISHABLES.items():
+        for share, (learned, optimum) in zip(published.SHARES_OLDEST_FIRST, costs, strict=True):
+            parameters = {"life": life, "lead_time": lead_time, "variation": variation, "oldest_first": share}
+            best_known, episodes = (learned, 100_000) if optimum is None else (None, None)
+            yield Case("perishables.py:Perishables", parameters, best_known, episodes)
+
+
+def all_cases(airline_folder: Path | None) -> Iterator[Case]:
+    yield from criss_cross()
+    yield Case("bin_packing.py:BinPacking", {}, 50, 5000)  # the fluid bound
+    if airline_folder:
+        yield from airline(airline_folder)
+    yield from max_call()
+    yield Case("battery.py:Battery", {}, 20_490, 20_000)  # by dynamic programming on a grid
+    yield Case("delayed_reward.py:DelayedReward", {}, None, None)
+    yield from perishables()
+
+
+def timed_training(model: str, parameters: dict, seed: int, out: str) -> float:
+    settings = [f"--set={name}={json.dumps(value)}" for name, value in parameters.items()]
+    command = [sys.executable, "-m", "distrcpi", "train", model, *settings, f"--seed={seed}", f"--out={out}"]
+    start = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - start
+
+
+def scored(case: Case, simulator: distrcpi.Simulator, policy: object) -> tuple[str, float, float]:
+    """The score as text, the best known, and how many percent the score is behind that."""
+    if case.episodes is None:
+        exact = optimality_gap(simulator, policy)
+        sign = -1 if simulator.unit == "cost" else 1
+        return f"{sign * exact.value + 0:.5g}", sign * exact.optimum, exact.percent
+    scores = distrcpi.evaluate(simulator, policy, episodes=case.episodes, seed=SCORING_SEED)
+    ahead = 100 * (scores["policy"].mean / case.best_known - 1)
+    return str(scores["policy"]), case.best_known, -ahead if scores.higher_is_better else ahead
+
+
+def row(case: Case, seed: int) -> str:
+    model = str(Path(__file__).parent / case.model)
+    simulator = load_simulator(model, case.parameters)
+    with tempfile.TemporaryDirectory() as out:
+        seconds = timed_training(model, case.parameters, seed, out)
+        score, best_known, behind = scored(case, simulator, distrcpi.load_policy(out, simulator))
+    return f"| {case.title} | {score} | {best_known:.5g} | {behind:.2f}% | {seconds:.0f} s |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help='Run only the cases that start so, such as "Perishables(3, 0".')
+    parser.add_argument("--airline", type=Path, help="The folder of Topaloglu's files. Without it they are left out.")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    wanted = tuple(name.lower() for name in arguments.names or [""])
+    cases = [case for case in all_cases(arguments.airline) if case.title.lower().startswith(wanted)]
+    if not cases:
+        parser.error("No case starts with those names. The airline's cases need --airline.")
+    print("| Problem | Score | Best known | Behind | Time |\n|---|---|---|---|---|")
+    for case in cases:
+        print(row(case, arguments.seed), flush=True)
+
+
+if __name__ == "__main__":
+    main()
