@@ -1,12 +1,16 @@
 """Shorten numba's report on code that did not compile, which runs to pages, to the user's line and the reason."""
 
+import os
 import re
+from pathlib import Path
+
+import numba
 
 from distrcpi.compiler.fidelity.editor import Refusal
 
 _LONGEST_REASON = 200
 _COLOUR = r"\x1b\[[0-9;]*m"
-_LIBRARY_PATH = r"distrcpi[/\\](?!.*tests)|numba[/\\]"
+_LIBRARY_FOLDERS = (Path(__file__).parents[1], Path(numba.__file__).parent)
 _ABOUT_OUR_CALLER = r"(?s)^.*?_try_lanes.*?raised a specific error:\s*\w+:"
 _FUNCTION_REPR = r"Function\(.*\) found for signature:\s*>>> "
 _DIGEST_IN_A_NAME = r"_[0-9a-f]{24}"
@@ -36,6 +40,6 @@ def _users_line(report: str) -> str | None:
     places = re.findall(r'File "(.+?)", line (\d+)', report)
     places += re.findall(r" at (.+?) \((\d+)\)", report)
     for path, line in places:
-        if not re.search(_LIBRARY_PATH, path):
+        if not any(map(Path(os.path.abspath(path)).is_relative_to, _LIBRARY_FOLDERS)):
             return f"{path}, line {line}"
     return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from distrcpi.compiler import kernel
 from distrcpi.tabular.mdp import TabularMDP
-from distrcpi.tabular.threads import in_parts, product
+from distrcpi.tabular.threads import Csr, in_parts, product
 
 
 class Stage(NamedTuple):
@@ -58,7 +58,7 @@ def backup(
         q_bounds = QBounds(mdp, discount, ends=True)
     q_bounds.update(values)
     matrix = mdp.transitions
-    table = _Table(mdp.first, matrix.indptr, matrix.indices, matrix.data, mdp.rewards)
+    table = _Table(mdp.first, Csr.of(matrix), mdp.rewards)
     rows = np.full(mdp.n_states, -1) if current is None else current.copy()
     result = Stage(np.zeros(mdp.n_states), rows)
     arguments = table, values, float(discount), margin, q_bounds.base, q_bounds.rise, result
@@ -70,9 +70,7 @@ class _Table(NamedTuple):
     """A `TabularMDP` as a kernel can take it."""
 
     first: np.ndarray
-    row_start: np.ndarray
-    next_state: np.ndarray
-    probability: np.ndarray
+    transitions: Csr
     rewards: np.ndarray
 
 
@@ -119,7 +117,8 @@ def _backup(
 @kernel
 def _q(table: _Table, values: np.ndarray, discount: float, row: int) -> float:
     """Unsigned indices spare numba its test for negative ones."""
-    _, row_start, next_state, probability, rewards = table
+    _, transitions, rewards = table
+    probability, next_state, row_start = transitions
     expected = 0.0
     for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
         expected += probability[entry] * values[np.uint64(next_state[entry])]

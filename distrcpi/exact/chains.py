@@ -7,7 +7,7 @@ from scipy import sparse
 
 from distrcpi.compiler import kernel
 from distrcpi.tabular.mdp import TabularMDP
-from distrcpi.tabular.threads import in_parts, product
+from distrcpi.tabular.threads import Csr, in_parts, product
 
 
 class Chain(NamedTuple):
@@ -27,14 +27,6 @@ def chain_of(mdp: TabularMDP, rows: np.ndarray) -> Chain:
     return Chain(_transitions_of(mdp.transitions, rows), rewards)
 
 
-class _Csr(NamedTuple):
-    """A sparse matrix as a kernel can take it."""
-
-    data: np.ndarray
-    indices: np.ndarray
-    indptr: np.ndarray
-
-
 def _transitions_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
     """`matrix[rows]`, in which -1 gives an empty row."""
     n_states = len(rows)
@@ -42,14 +34,14 @@ def _transitions_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_ar
     indptr = np.zeros(n_states + 1, matrix.indptr.dtype)
     np.cumsum(lengths, out=indptr[1:])
     n_entries = int(indptr[-1])
-    source = _Csr(matrix.data, matrix.indices, matrix.indptr)
-    target = _Csr(np.empty(n_entries), np.empty(n_entries, matrix.indices.dtype), indptr)
+    source = Csr.of(matrix)
+    target = Csr(np.empty(n_entries), np.empty(n_entries, matrix.indices.dtype), indptr)
     in_parts(_copy_rows, n_states, n_entries, source, rows, target)
     return sparse.csr_array(tuple(target), (n_states, n_states))
 
 
 @kernel
-def _copy_rows(low: int, high: int, source: _Csr, rows: np.ndarray, target: _Csr) -> None:
+def _copy_rows(low: int, high: int, source: Csr, rows: np.ndarray, target: Csr) -> None:
     source_data, source_indices, source_indptr = source
     data, indices, indptr = target
     for state in range(low, high):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from distrcpi.allocators.tally import Comparison
-from distrcpi.estimation.estimates import QEstimates
+from distrcpi.estimation.estimates import QEstimates, smallest_positive
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import actions_in
@@ -55,12 +55,12 @@ class Evidence:
 
     def runners_up(self) -> Comparison:
         """The smallest positive regret of each state that has one."""
-        behind = np.where(self.shortfall > 0, self.shortfall, np.inf)
-        states = np.flatnonzero(behind.min(axis=1) < np.inf)
+        gap = smallest_positive(self.shortfall)
+        states = np.flatnonzero(gap < np.inf)
         if not len(states):
             return Comparison(np.ones(1), np.zeros(1))
-        closest = states, behind[states].argmin(axis=1)
-        return Comparison(behind[closest], self.regret_stderr[closest])
+        runner_up = (self.shortfall == gap[:, None]).argmax(axis=1)
+        return Comparison(gap[states], self.regret_stderr[states, runner_up[states]])
 
     def noise(self) -> float:
         """The size of their errors relative to the true regrets; infinite if most are unknown or explain all."""

@@ -204,7 +204,7 @@ class TabularMDP:
             TabularMDP(2 states, 2 actions, 5 transitions)
         """
         pairs = arrays.by_state(P, R).usable(allowed, terminal)
-        return cls._from_pairs(pairs, start, discount, average_reward)
+        return _from_numbered(pairs, start, discount, average_reward)
 
     @classmethod
     def from_mdptoolbox(
@@ -235,7 +235,7 @@ class TabularMDP:
             [0.0, 0.0, 1.0, 1.0]
         """
         pairs = arrays.by_action(P, R).usable(allowed, terminal)
-        return cls._from_pairs(pairs, start, discount, average_reward)
+        return _from_numbered(pairs, start, discount, average_reward)
 
     @classmethod
     def from_quantecon(
@@ -268,17 +268,14 @@ class TabularMDP:
             TabularMDP(2 states, 2 actions, 4 transitions)
         """
         pairs = arrays.by_quantecon(Q, R, s_indices, a_indices).usable(None, terminal)
-        return cls._from_pairs(pairs, start, beta, average_reward)
+        return _from_numbered(pairs, start, beta, average_reward)
 
-    @classmethod
-    def _from_pairs(cls, pairs: Pairs, start: ArrayLike | None, discount: float, average_reward: bool) -> TabularMDP:
-        first, action, matrix, rewards, n_actions = pairs
-        n_states = pairs.n_states
-        if start is None:
-            start = np.ones(n_states) / n_states
-        start = as_start(start, n_states)
-        mdp = cls(first, action, matrix, rewards, start, range(n_states), range(n_actions), discount, average_reward)
-        return _checked(mdp, end_probability=0.0)
+
+def _from_numbered(pairs: Pairs, start: ArrayLike | None, discount: float, average_reward: bool) -> TabularMDP:
+    if start is None:
+        start = np.ones(pairs.n_states) / pairs.n_states
+    mdp = _from_pairs(pairs, start, discount, average_reward)
+    return _checked(mdp, end_probability=0.0)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what is not finite is refused at the end
@@ -287,18 +284,23 @@ def _from_listed(listed: Transitions, start: ArrayLike | None, discount: float, 
     if start is None:
         has_actions = np.diff(pairs.first) > 0
         start = has_actions / has_actions.sum()
-    mdp = TabularMDP(
+    mdp = _from_pairs(pairs, start, discount, average_reward)
+    return _checked(replace(mdp, states=listed.state_names, actions=listed.action_names), end_probability)
+
+
+def _from_pairs(pairs: Pairs, start: ArrayLike, discount: float, average_reward: bool) -> TabularMDP:
+    """Its states and actions are named by their numbers."""
+    return TabularMDP(
         first=pairs.first,
         action=pairs.action,
         transitions=pairs.transitions,
         rewards=pairs.rewards,
         start=as_start(start, pairs.n_states),
-        states=listed.state_names,
-        actions=listed.action_names,
+        states=range(pairs.n_states),
+        actions=range(pairs.n_actions),
         discount=discount,
         average_reward=average_reward,
     )
-    return _checked(mdp, end_probability)
 
 
 def _checked(mdp: TabularMDP, end_probability: np.ndarray | float) -> TabularMDP:

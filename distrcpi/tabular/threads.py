@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,18 @@ from distrcpi.compiler import kernel
 from distrcpi.processes.cpus import usable_cpus
 
 _WORTH_A_THREAD = 300_000  # entries
+
+
+class Csr(NamedTuple):
+    """A sparse matrix as a kernel can take it."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+
+    @staticmethod
+    def of(matrix: sparse.csr_array) -> "Csr":
+        return Csr(matrix.data, matrix.indices, matrix.indptr)
 
 
 @functools.cache
@@ -34,34 +47,34 @@ def in_parts(function: Callable[..., None], n_rows: int, n_entries: int, *args: 
 
 def product(matrix: sparse.csr_array, x: np.ndarray) -> np.ndarray:
     result = np.empty(matrix.shape[0])
-    in_parts(_product, len(result), matrix.nnz, matrix.indptr, matrix.indices, matrix.data, x, result)
+    in_parts(_product, len(result), matrix.nnz, Csr.of(matrix), x, result)
     return result
 
 
 @kernel
-def _product(
-    low: int, high: int, starts: np.ndarray, columns: np.ndarray, data: np.ndarray, x: np.ndarray, out: np.ndarray
-) -> None:
+def _product(low: int, high: int, matrix: Csr, x: np.ndarray, out: np.ndarray) -> None:
+    data, indices, indptr = matrix
     for row in range(low, high):
         total = 0.0
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            total += data[entry] * x[np.uint64(columns[entry])]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[entry] * x[np.uint64(indices[entry])]
         out[row] = total
 
 
 def row_sums(matrix: sparse.csr_array) -> np.ndarray:
     """Of a row with a negative entry, that entry instead."""
     sums = np.empty(matrix.shape[0])
-    in_parts(_row_sums, len(sums), matrix.nnz, matrix.indptr, matrix.data, sums)
+    in_parts(_row_sums, len(sums), matrix.nnz, Csr.of(matrix), sums)
     return sums
 
 
 @kernel
-def _row_sums(low: int, high: int, starts: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
+def _row_sums(low: int, high: int, matrix: Csr, out: np.ndarray) -> None:
+    data, _, indptr = matrix
     for row in range(low, high):
         total = 0.0
         least = 0.0
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             total += data[entry]
             least = min(least, data[entry])
         out[row] = least if least < 0 else total

@@ -82,14 +82,14 @@ def test_a_global_array_that_is_changed_and_restored_is_read_afresh(monkeypatch,
 PROGRAM = """
 import numpy as np, distrcpi
 from distrcpi.models.model import Model
-from distrcpi.tabular.threads import _row_sums
+from distrcpi.tabular.threads import Csr, _row_sums
 
 model = Model.of(distrcpi.simulators.MountainCar())
 lanes = model.spaces.lanes(8)
 stepper = model.dynamics.stepper(lanes)
 stepper.run(1)
 sums = np.zeros(1)
-_row_sums(0, 1, np.array([0, 2]), np.ones(2), sums)
+_row_sums(0, 1, Csr(np.ones(2), np.arange(2), np.array([0, 2])), sums)
 print(stepper.compiled, lanes.states[:, 0], sums)
 """
 
