@@ -6,15 +6,13 @@ the model is small, and otherwise on fresh episodes.
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import published
+from benchmarks.timing import command
+from suite import published
 
 import distrcpi
 from distrcpi.exact import optimality_gap
@@ -25,7 +23,7 @@ SCORING_SEED = 2**30  # which training is not expected to use
 
 class Case(NamedTuple):
     model: str
-    """As file.py:Class, beside this script."""
+    """As file.py:Class, in the folder `suite`."""
     parameters: dict
     best_known: float | None
     """None for the optimum that `solve` finds."""
@@ -73,16 +71,6 @@ def all_cases(airline_folder: Path | None) -> Iterator[Case]:
     yield from perishables()
 
 
-def timed_training(model: str, parameters: dict, seed: int, out: str) -> float:
-    settings = [f"--set={name}={json.dumps(value)}" for name, value in parameters.items()]
-    command = [sys.executable, "-m", "distrcpi", "train", model, *settings, f"--seed={seed}", f"--out={out}"]
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start
-
-
 def scored(case: Case, simulator: distrcpi.Simulator, policy: object) -> tuple[str, float, float]:
     """The score as text, the best known, and how many percent the score is behind that."""
     if case.episodes is None:
@@ -95,10 +83,11 @@ def scored(case: Case, simulator: distrcpi.Simulator, policy: object) -> tuple[s
 
 
 def row(case: Case, seed: int) -> str:
-    model = str(Path(__file__).parent / case.model)
+    model = str(Path(__file__).parent / "suite" / case.model)
     simulator = load_simulator(model, case.parameters)
+    settings = [f"--set={name}={json.dumps(value)}" for name, value in case.parameters.items()]
     with tempfile.TemporaryDirectory() as out:
-        seconds = timed_training(model, case.parameters, seed, out)
+        _, seconds = command("train", model, *settings, "--seed", seed, "--out", out)
         score, best_known, behind = scored(case, simulator, distrcpi.load_policy(out, simulator))
     return f"| {case.title} | {score} | {best_known:.5g} | {behind:.2f}% | {seconds:.0f} s |"
 
