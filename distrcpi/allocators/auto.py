@@ -16,7 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrcpi.allocators.contract import Allocator, Asking, Recommendation
-from distrcpi.allocators.tally import Tally, of_action
+from distrcpi.allocators.means import of_action
+from distrcpi.allocators.tally import Tally
 from distrcpi.allocators.uniform import divide_evenly
 from distrcpi.compiler import kernel
 

@@ -58,7 +58,9 @@ class BatchSums:
             lists.earlier.resize(len(lists.sums), refcheck=False)
         self._used = _add(lists, self._used, pairs, blocks.first, blocks.length, summaries)
 
-    def compare(self, count: np.ndarray, total: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def compare(
+        self, count: np.ndarray, total: np.ndarray, squares: np.ndarray, reference: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `Tally.compare`. Actions with equal counts share all their replicates, and others their whole batches."""
         gap = np.full(count.shape, np.inf)
         stderr = np.full(count.shape, np.inf)

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from distrcpi.allocators.contract import MOST_RUN, Allocator, Asking, Fresh, Peek, Recommendation, Request
+from distrcpi.allocators.means import of_action
 from distrcpi.allocators.statistics import Statistics
-from distrcpi.allocators.tally import Tally, of_action
+from distrcpi.allocators.tally import Tally
 from distrcpi.core.errors import InputError, blame
 from distrcpi.rollouts.blocks import Blocks
 from distrcpi.rollouts.summaries import Returns, Summaries

@@ -4,6 +4,7 @@ import numpy as np
 
 from distrcpi.allocators.ahead import LookAhead
 from distrcpi.allocators.batches import BatchSums, edges_for
+from distrcpi.allocators.means import IndependentMeans
 from distrcpi.compiler import kernel
 from distrcpi.rollouts.blocks import Blocks
 from distrcpi.rollouts.summaries import Returns, Summaries
@@ -35,7 +36,7 @@ class Statistics:
         self.spent = 0
         self.steps = 0
         self.edges = edges_for(int(allowed.sum()), budget)
-        self.batch_sums = BatchSums(allowed.size, self.edges) if paired else None
+        self.comparer = BatchSums(allowed.size, self.edges) if paired else IndependentMeans()
         self.look_ahead = LookAhead(allowed.size)
 
     @property
@@ -48,18 +49,17 @@ class Statistics:
         for name in ("allowed", "weight", "tie_breaker", "count", "total", "squares"):
             setattr(self, name, np.concatenate([getattr(self, name), getattr(more, name)]))
         self.look_ahead.add_pairs(allowed.size)
-        if self.batch_sums:
-            self.batch_sums.add_pairs(allowed.size)
+        self.comparer.add_pairs(allowed.size)
 
     def add(self, blocks: Blocks, summaries: Summaries) -> None:
         """Count rollouts that have just been run."""
         self._count(blocks, summaries)
-        self._add_to_batches(blocks, summaries)
+        self.comparer.add(self._pairs(blocks), blocks, summaries)
 
     def add_ahead(self, blocks: Blocks, returns: Returns) -> None:
         """Keep rollouts that have just been run, to be counted later."""
         self.look_ahead.extend(self._pairs(blocks), blocks.length, returns)
-        self._add_to_batches(blocks, returns.as_summaries())
+        self.comparer.add(self._pairs(blocks), blocks, returns.as_summaries())
 
     def count_waiting(self, blocks: Blocks) -> None:
         """Count rollouts that were kept."""
@@ -69,10 +69,6 @@ class Statistics:
         _count(self.count, self.total, self.squares, blocks.state, blocks.action, blocks.length, summaries)
         self.spent += int(blocks.length.sum())
         self.steps += int(summaries.steps.sum())
-
-    def _add_to_batches(self, blocks: Blocks, summaries: Summaries) -> None:
-        if self.batch_sums:
-            self.batch_sums.add(self._pairs(blocks), blocks, summaries)
 
     def _pairs(self, blocks: Blocks) -> np.ndarray:
         return blocks.state * self.count.shape[1] + blocks.action

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.allocators.ahead import Fetched
+from distrcpi.allocators.means import means, of_action, standard_errors, variances
 from distrcpi.allocators.statistics import Statistics
 from distrcpi.allocators.ties import TIE, largest, ranks
 from distrcpi.compiler import kernel
@@ -59,17 +60,17 @@ class Tally:
     @property
     def mean(self) -> np.ndarray:
         """Of the returns; NaN where the count is 0."""
-        return _divide(self.total, self.count)
+        return means(self.count, self.total)
 
     @property
     def variance(self) -> np.ndarray:
         """Of one return; NaN where the count is below 2."""
-        return _divide(self.squares, self.count - 1)
+        return variances(self.count, self.squares)
 
     @property
     def stderr(self) -> np.ndarray:
         """Of the mean; NaN where the count is 0, and infinite where it is 1."""
-        return np.where(self.count == 1, np.inf, np.sqrt(self.variance / np.maximum(self.count, 1)))
+        return standard_errors(self.count, self.squares)
 
     @property
     def value(self) -> np.ndarray:
@@ -183,20 +184,8 @@ class Tally:
             reference: An action for each state.
         """
         statistics = self._statistics
-        if statistics.batch_sums:
-            comparison = Comparison(*statistics.batch_sums.compare(statistics.count, statistics.total, reference))
-        else:
-            comparison = self._compare_means(reference)
-        _clear_rounding(*comparison, statistics.count, statistics.total, reference)
-        return comparison
-
-    def _compare_means(self, reference: np.ndarray) -> Comparison:
-        mean = self.mean
-        own_stderr = self.stderr
-        gap = of_action(mean, reference) - mean
-        stderr = np.hypot(of_action(own_stderr, reference), own_stderr)
-        gap[np.isnan(gap)] = np.inf
-        stderr[np.isnan(stderr)] = np.inf
+        gap, stderr = statistics.comparer.compare(statistics.count, statistics.total, statistics.squares, reference)
+        _clear_rounding(gap, stderr, statistics.count, statistics.total, reference)
         return Comparison(gap, stderr)
 
     def _value(self, among: np.ndarray) -> np.ndarray:
@@ -207,19 +196,10 @@ class Tally:
         return of_action(mean, leader) - self.compare(leader).gap
 
 
-def of_action(values: np.ndarray, action: np.ndarray) -> np.ndarray:
-    """(states, 1): the value of one action in each state."""
-    return np.take_along_axis(values, action[:, None], axis=1)
-
-
 def _read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-def _divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return np.divide(above, below, out=np.full(above.shape, np.nan), where=below > 0)
 
 
 def _apportion(amount: int, weights: np.ndarray) -> np.ndarray:

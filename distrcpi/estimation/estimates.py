@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from distrcpi.allocators.contract import Recommendation
+from distrcpi.allocators.means import of_action
 from distrcpi.allocators.statistics import Statistics
-from distrcpi.allocators.tally import Tally, of_action
+from distrcpi.allocators.tally import Tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)

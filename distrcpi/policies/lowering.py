@@ -44,40 +44,35 @@ def _name(estimator: object) -> str:
 # Scalers
 
 
-class _Scaler(NamedTuple):
-    """x → (x − shift) / divisor, for each feature or for all alike."""
-
-    shift: np.ndarray | float
-    divisor: np.ndarray | float
-
-
 class _Scaling(NamedTuple):
-    """What all the scalers do together, for each feature."""
+    """x → (x − shift) / divisor, for each feature."""
 
     shift: np.ndarray
     divisor: np.ndarray
 
 
-def _as_scaler(step: BaseEstimator) -> _Scaler | None:
+def _as_scaler(step: BaseEstimator) -> _Scaling | None:
+    zero = np.zeros(1)
+    one = np.ones(1)
     if step is None or isinstance(step, str):  # "passthrough"
-        return _Scaler(0.0, 1.0)
+        return _Scaling(zero, one)
     match _name(step):
         case "StandardScaler":
-            shift = step.mean_ if step.with_mean else 0.0
-            divisor = step.scale_ if step.with_std else 1.0
-            return _Scaler(shift, divisor)
+            shift = step.mean_ if step.with_mean else zero
+            divisor = step.scale_ if step.with_std else one
+            return _Scaling(shift, divisor)
         case "RobustScaler":
-            shift = step.center_ if step.with_centering else 0.0
-            divisor = step.scale_ if step.with_scaling else 1.0
-            return _Scaler(shift, divisor)
+            shift = step.center_ if step.with_centering else zero
+            divisor = step.scale_ if step.with_scaling else one
+            return _Scaling(shift, divisor)
         case "MinMaxScaler" if not step.clip:
-            return _Scaler(-step.min_ / step.scale_, 1 / step.scale_)
+            return _Scaling(-step.min_ / step.scale_, 1 / step.scale_)
         case "MaxAbsScaler" if not getattr(step, "clip", False):
-            return _Scaler(0.0, step.scale_)
+            return _Scaling(zero, step.scale_)
     return None
 
 
-def _composed(scalers: list[_Scaler], n_features: int) -> _Scaling:
+def _composed(scalers: list[_Scaling], n_features: int) -> _Scaling:
     shift = np.zeros(n_features)
     divisor = np.ones(n_features)
     for scaler in scalers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from distrcpi.simulators.description import Description
 from distrcpi.simulators.loading import SIMULATORS, is_table
-from distrcpi.simulators.table import TableSimulator
+from distrcpi.simulators.table import simulated_table
 from distrcpi.tabular.names import Names
 from distrcpi.usercode.identity import data_digest
 
@@ -18,8 +18,8 @@ _BUILT_IN_NAMES = {path: name for name, path in SIMULATORS.items()}
 def describe(simulator: Any) -> Description:
     if isinstance(getattr(simulator, "description", None), Description):  # of an environment
         return simulator.description
-    if isinstance(simulator, TableSimulator) and simulator.mdp.title:
-        return Description(simulator.mdp.title, {}, [], built_in=True)
+    if (table := simulated_table(simulator)) and table.title:
+        return Description(table.title, {}, [], built_in=True)
     if is_table(simulator):  # whose arrays are its content, and not parameters
         objective = {"discount": simulator.discount, "average_reward": simulator.average_reward}
         return Description(simulator.title or "TabularMDP", objective, [], built_in=False)
@@ -51,9 +51,10 @@ def unstored_parameters(simulator: object) -> dict[str, str]:
 
 def numbering(simulator: object) -> str | None:
     """For a table, a digest of the order of its states and actions, which a policy knows only by number."""
-    if not isinstance(simulator, TableSimulator):
+    table = simulated_table(simulator)
+    if table is None:
         return None
-    names = [_as_list(simulator.mdp.states), _as_list(simulator.mdp.actions)]
+    names = [_as_list(table.states), _as_list(table.actions)]
     return hashlib.sha256(repr(names).encode()).hexdigest()[:24]
 
 

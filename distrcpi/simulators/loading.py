@@ -15,7 +15,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator, defines
 from distrcpi.models.model import Model
 from distrcpi.plugins.names import construct, load, resolve
-from distrcpi.simulators.table import TableSimulator, model_of_table
+from distrcpi.simulators.table import model_of_table, simulated_table
 
 if TYPE_CHECKING:
     import gymnasium
@@ -93,9 +93,7 @@ def table_of(source: Any) -> TabularMDP | None:
     """The `TabularMDP` that a loaded source is or has, or None."""
     if _is_env(source):
         return _gym().table_of(source)
-    if isinstance(source, TableSimulator):
-        return source.mdp
-    return source if is_table(source) else None
+    return source if is_table(source) else simulated_table(source)
 
 
 def as_model(spec: ModelLike, discount: float | None = None) -> Model:

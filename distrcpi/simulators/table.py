@@ -79,6 +79,11 @@ class TableSimulator(Simulator):
         return self.rewards[row], True  # what the row lacks of 1
 
 
+def simulated_table(simulator: object) -> TabularMDP | None:
+    """The table behind a model's simulator, if the model was given as one."""
+    return simulator.mdp if isinstance(simulator, TableSimulator) else None
+
+
 def model_of_table(mdp: TabularMDP) -> Model:
     model = Model.of(TableSimulator(mdp))
     return replace(model, codec=TableCodec(model.name, model.spaces, mdp))

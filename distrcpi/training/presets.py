@@ -25,7 +25,7 @@ from distrcpi.learning.learner import Learner
 from distrcpi.learning.table import TableLearner
 from distrcpi.models.model import Model
 from distrcpi.policies.loading import as_policy
-from distrcpi.simulators.table import TableSimulator
+from distrcpi.simulators.table import simulated_table
 from distrcpi.training.history import KEPT_EVIDENCE
 from distrcpi.training.loop import Method
 from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
@@ -167,8 +167,8 @@ def default_sizes(model: Model) -> DefaultSizes:
 def _learner(model: Model, given: Any, preset: _Preset) -> Learner:
     if given is not None:
         return as_learner(given)
-    if isinstance(model.simulator, TableSimulator):
-        return TableLearner(model.simulator.n_states)
+    if table := simulated_table(model.simulator):
+        return TableLearner(table.n_states)
     return as_learner(preset.defaults["learner"])
 
 
