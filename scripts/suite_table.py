@@ -38,7 +38,8 @@ class Case(NamedTuple):
 
 def criss_cross() -> Iterator[Case]:
     for (arrival, second_server), optimum in published.CRISS_CROSS.items():
-        yield Case("criss_cross.py:CrissCross", {"arrival": arrival, "second_server": second_server}, optimum, 20_000)
+        episodes = 4000 if arrival > 0.8 else 20_000  # in heavy traffic they are far longer
+        yield Case("criss_cross.py:CrissCross", {"arrival": arrival, "second_server": second_server}, optimum, episodes)
 
 
 def airline(folder: Path) -> Iterator[Case]:
@@ -71,25 +72,27 @@ def all_cases(airline_folder: Path | None) -> Iterator[Case]:
     yield from perishables()
 
 
-def scored(case: Case, simulator: distrcpi.Simulator, policy: object) -> tuple[str, float, float]:
+def scored(
+    case: Case, simulator: distrcpi.Simulator, policy: object, workers: int | None = None
+) -> tuple[str, float, float]:
     """The score as text, the best known, and how many percent the score is behind that."""
     if case.episodes is None:
         exact = optimality_gap(simulator, policy)
         sign = -1 if simulator.unit == "cost" else 1
         return f"{sign * exact.value + 0:.5g}", sign * exact.optimum, exact.percent
-    scores = distrcpi.evaluate(simulator, policy, episodes=case.episodes, seed=SCORING_SEED)
+    scores = distrcpi.evaluate(simulator, policy, episodes=case.episodes, seed=SCORING_SEED, workers=workers)
     ahead = 100 * (scores["policy"].mean / case.best_known - 1)
     return str(scores["policy"]), case.best_known, -ahead if scores.higher_is_better else ahead
 
 
-def row(case: Case, seed: int) -> str:
+def row(case: Case, options: list[str]) -> str:
     model = str(Path(__file__).parent / "suite" / case.model)
     simulator = load_simulator(model, case.parameters)
     settings = [f"--set={name}={json.dumps(value)}" for name, value in case.parameters.items()]
     with tempfile.TemporaryDirectory() as out:
-        _, seconds = command("train", model, *settings, "--seed", seed, "--out", out)
+        _, seconds = command("train", model, *settings, *options, "--out", out)
         score, best_known, behind = scored(case, simulator, distrcpi.load_policy(out, simulator))
-    return f"| {case.title} | {score} | {best_known:.5g} | {behind:.2f}% | {seconds:.0f} s |"
+    return f"| {case.title} | {score} | {best_known:.5g} | {behind:.{2 if case.episodes else 3}f}% | {seconds:.0f} s |"
 
 
 def main() -> None:
@@ -97,14 +100,18 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help='Run only the cases that start so, such as "Perishables(3, 0".')
     parser.add_argument("--airline", type=Path, help="The folder of Topaloglu's files. Without it they are left out.")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--effort", type=float)
+    parser.add_argument("--time-limit", type=float)
     arguments = parser.parse_args()
+    given = {"seed": arguments.seed, "effort": arguments.effort, "time-limit": arguments.time_limit}
+    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
     wanted = tuple(name.lower() for name in arguments.names or [""])
     cases = [case for case in all_cases(arguments.airline) if case.title.lower().startswith(wanted)]
     if not cases:
         parser.error("No case starts with those names. The airline's cases need --airline.")
     print("| Problem | Score | Best known | Behind | Time |\n|---|---|---|---|---|")
     for case in cases:
-        print(row(case, arguments.seed), flush=True)
+        print(row(case, options), flush=True)
 
 
 if __name__ == "__main__":

@@ -49,16 +49,15 @@ def _default_folder(grid: "Grid", file: Path) -> Path:
 
 
 def _run_with_progress(out: Path, grid: "Grid", placement: "Placement") -> "Summary":
-    from distrcpi.cli.progress import bar
     from distrcpi.sweeps.run import run_into
+    from distrcpi.training.progress import new_bar
 
-    with options.resumable(out), bar() as progress:
-        task = progress.add_task("cells", total=len(grid))
+    with options.resumable(out), new_bar("cells", len(grid), "{elapsed}, {remaining} left") as bar:
 
         def advance(done: int, total: int) -> None:
-            progress.update(task, completed=done)
-            if progress.disable and _lines_due(done, total) > _lines_due(done - 1, total):
-                progress.console.print(f"{done:,} of {total:,} cells")
+            bar.update(done - bar.n)
+            if bar.disable and _lines_due(done, total) > _lines_due(done - 1, total):
+                typer.echo(f"{done:,} of {total:,} cells", err=True)
 
         return run_into(out, grid, placement, advance)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 
 import distrcpi
 from distrcpi.cli import options
-from distrcpi.training.settings import SETTINGS
+from distrcpi.training.settings import LIMITS, SETTINGS
 
 Out = Annotated[Path | None, typer.Option(help="The run folder. Default: one under runs/, named by the settings.")]
 
@@ -40,12 +41,11 @@ def train(
     **settings: Any,
 ) -> None:
     """Learn a policy. Running the same command again resumes."""
-    from distrcpi.cli.progress import TrainingProgress, bar
+    from distrcpi.training.progress import ProgressBar
 
     chosen = options.simulator(simulator, parameters)
     out = out or _default_folder(chosen, settings)
-    with options.resumable(out), bar() as progress:
-        listener = TrainingProgress(progress, settings["budget"])
+    with options.resumable(out), closing(ProgressBar(settings["time_limit"], lines=True)) as listener:
         result = distrcpi.train(
             chosen, **settings, workers=workers, ray=ray, timeout=timeout, out=out, progress=listener
         )
@@ -53,14 +53,13 @@ def train(
 
 
 def _default_folder(source: Any, settings: dict[str, Any]) -> Path:
-    """More iterations continue the same folder, unless leaving them open made the budget a ceiling."""
+    """More effort, time or iterations continue the same folder."""
     from distrcpi.simulators.describing import describe
     from distrcpi.simulators.loading import as_model
     from distrcpi.storage.versions import NUMERICS
-    from distrcpi.training.presets import sizes_are_ceilings
     from distrcpi.usercode.identity import fingerprint
 
     simulator = as_model(source).simulator
-    deciding = dict(sorted(settings.items())) | {"iterations": sizes_are_ceilings(settings)}
+    deciding = {name: value for name, value in sorted(settings.items()) if name not in LIMITS}
     name = re.sub(r"[^\w.-]+", "-", describe(simulator).name)
     return Path("runs") / f"{name}-{fingerprint([fingerprint(simulator), deciding, NUMERICS])[:6]}"

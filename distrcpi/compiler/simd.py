@@ -159,3 +159,19 @@ def clamp(typing: Context, x: types.Type, low: types.Type, high: types.Type) -> 
         return builder.bitcast(x, _FLOATS)
 
     return _on_vectors(emit, x, low, high)
+
+
+@intrinsic
+def total(typing: Context, x: _Vector) -> Definition:
+    """The sum of the lanes. The two halves are added, again and again."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        sums = args[0]
+        width = VECTOR_WIDTH
+        while width > 1:
+            width //= 2
+            halves = [ir.VectorType(ir.IntType(32), width)(list(range(start, start + width))) for start in (0, width)]
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_VECTOR), build

@@ -12,6 +12,7 @@ import numpy as np
 from distrcpi.compiler import compiled_as
 
 STEP = np.uint64(0xD1342543DE82EF95)
+_INVERSE_OF_STEP = np.uint64(pow(int(STEP), -1, 2**64))
 GOLDEN = 0x9E3779B97F4A7C15
 """SplitMix64's increment. The next two are its multipliers."""
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
@@ -44,6 +45,34 @@ def key_of(*parts: int | str) -> int:
 def keys_after(keys: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
     """Of rollouts that go on so many steps later."""
     return keys + np.broadcast_to(steps, keys.shape).astype(np.uint64) * STEP
+
+
+def _step_number(key: Any) -> Any:
+    return np.uint64(key) * _INVERSE_OF_STEP
+
+
+@compiled_as(_step_number)
+def step_number(key: Any) -> Any:
+    """A number that rises by 1 with each step of a rollout, from anywhere."""
+    with np.errstate(over="ignore"):
+        return _step_number(key)
+
+
+def stratified(keys: np.ndarray, replicate: np.ndarray) -> np.ndarray:
+    """Keys for replicates, whose first uniform draws spread evenly from 0 to 1. Their later draws are as usual.
+
+    The first draws go round the circle by the golden ratio, from a start that `keys` choose. So each is uniform, and
+    any number of them leave no large gap. The hash is then undone, to find the key that gives such a draw.
+    """
+    z = keys + replicate.astype(np.uint64) * np.uint64(GOLDEN)
+    z = _unshifted(z, 31) * np.uint64(pow(_SECOND, -1, 2**64))
+    z = _unshifted(z, 27) * np.uint64(pow(_FIRST, -1, 2**64))
+    return _unshifted(z, 30) - np.uint64(GOLDEN)
+
+
+def _unshifted(z: np.ndarray, bits: int) -> np.ndarray:
+    """The inverse of z ^ (z >> bits), for 22 bits or more."""
+    return z ^ (z >> np.uint64(bits)) ^ (z >> np.uint64(2 * bits))
 
 
 def generator(*parts: int | str) -> np.random.Generator:

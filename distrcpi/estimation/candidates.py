@@ -5,9 +5,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from distrcpi.compiler import kernel
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
-from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.calling import CallablePolicy, actions_in
+from distrcpi.policies.greedy import GreedyPolicy, outputs_in
 from distrcpi.policies.random_actions import RandomPolicy
 
 MANY_ACTIONS = 256
@@ -18,7 +20,7 @@ _ROUNDS_OF_SIMILAR = 4
 
 class Candidates(NamedTuple):
     actions: np.ndarray
-    """(states, candidates) action numbers, rising in each state."""
+    """(states, candidates) action numbers."""
     allowed: np.ndarray
     """Which of them are to be tried."""
 
@@ -51,6 +53,62 @@ class AllActions:
 
     def count_pairs(self, states: np.ndarray) -> int:
         return int(self.model.allowed(states).sum())
+
+
+@dataclass(frozen=True)
+class LikelyActions:
+    """The policy's action, then those that it rates next highest, and last one of the rest at random.
+
+    A policy that has no output for each action rates the others at random.
+    """
+
+    model: Model
+    most: int
+
+    @property
+    def per_state(self) -> int:
+        return min(self.most, self.model.spaces.n_actions)
+
+    def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates:
+        allowed = self.model.allowed(states)
+        shape = len(states), self.per_state
+        candidates = Candidates(np.zeros(shape, np.int64), np.zeros(shape, bool))
+        _take_likely(self._ratings(policy, states, rng), allowed, rng.random(len(states)), candidates)
+        return candidates
+
+    def count_pairs(self, states: np.ndarray) -> int:
+        return int(self.model.allowed(states).sum(axis=1).clip(max=self.most).sum())
+
+    def _ratings(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        every_action = np.arange(self.model.spaces.n_actions)
+        if isinstance(policy, GreedyPolicy) and np.array_equal(policy.actions, every_action):
+            return outputs_in(self.model, policy, states)
+        ratings = rng.random((len(states), len(every_action)), np.float32)
+        if policy.deterministic:
+            ratings[np.arange(len(states)), actions_in(self.model, policy, states)] = 2
+        return ratings
+
+
+@kernel
+def _take_likely(ratings: np.ndarray, allowed: np.ndarray, chance: np.ndarray, candidates: Candidates) -> None:
+    """It uses up `allowed`."""
+    places = candidates.actions.shape[1]
+    for s in range(len(ratings)):
+        left = 0
+        for a in range(ratings.shape[1]):
+            left += allowed[s, a]
+        for place in range(min(places, left)):
+            is_last = place == places - 1
+            to_pass = int(chance[s] * (left - place))
+            chosen = -1
+            for a in range(ratings.shape[1]):
+                if allowed[s, a]:
+                    if to_pass == 0 if is_last else chosen < 0 or ratings[s, a] > ratings[s, chosen]:
+                        chosen = a
+                    to_pass -= 1
+            allowed[s, chosen] = False
+            candidates.actions[s, place] = chosen
+            candidates.allowed[s, place] = True
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class QEstimates:
     weight: np.ndarray
     """How often each state was drawn."""
     actions: np.ndarray
-    """Which action each entry is about. Only training on very many actions tries other than all, in order."""
+    """Which action each entry is about. They are all the actions, in order, except in training."""
     count: np.ndarray
     """The rollouts of each pair."""
     mean: np.ndarray

@@ -15,9 +15,11 @@ from distrcpi.estimation.candidates import CandidateChooser, Candidates
 from distrcpi.estimation.estimates import QEstimates, estimates_of
 from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks
-from distrcpi.rollouts.summaries import Returns, Summaries
-from distrcpi.rollouts.tasks import RolloutSettings
+from distrcpi.rollouts.successors import Successors
+from distrcpi.rollouts.summaries import Returns, Summaries, joined
+from distrcpi.rollouts.tasks import RolloutSettings, list_task, summarise_task
 
 MAX_PAIRS = 100_000_000
 MAX_ROLLOUTS = 10**12
@@ -31,6 +33,13 @@ class RolloutSet(NamedTuple):
     """Gives so many further states, after so many, for allocators that replace decided ones."""
 
 
+class RolloutListener:
+    """Is told more of the rollouts than the estimates hold."""
+
+    def rollouts(self, share: float, successors: list[Successors]) -> None:
+        """This much more of the budget has been run."""
+
+
 @dataclass(frozen=True)
 class QEstimator:
     """Of one policy's Q values."""
@@ -39,21 +48,22 @@ class QEstimator:
     policy: Policy
     settings: RolloutSettings
     candidates: CandidateChooser
+    critic: Critic | None = None
+    """It closes the rollouts that the horizon cuts short."""
 
     def estimate(
         self,
         rollout_set: RolloutSet,
         allocator: Allocator,
         budget: float,
-        on_progress: Callable[[float], None] = lambda share: None,
+        listener: RolloutListener | None = None,
     ) -> QEstimates:
-        """`on_progress` hears of each further share of the budget that has been run."""
         require_size(len(rollout_set.states), self.candidates.per_state, budget)
-        source = _WorkerSource(self, rollout_set, lambda rollouts: on_progress(rollouts / max(statistics.limit, 1)))
+        source = _WorkerSource(self, rollout_set, listener or RolloutListener(), lambda: statistics.limit)
         statistics = Statistics(
             source.allowed,
             budget,
-            generator(self.settings.seed, "allocator", self.settings.iteration),
+            generator(self.settings.seed, "allocator", self.settings.stream),
             paired=self.settings.paired,
             weight=rollout_set.weight,
             replaceable=rollout_set.draw_more is not None,
@@ -65,22 +75,27 @@ class QEstimator:
 class _WorkerSource:
     """The allocator's source of returns."""
 
-    def __init__(self, estimator: QEstimator, rollout_set: RolloutSet, on_rollouts: Callable[[int], None]) -> None:
+    def __init__(
+        self, estimator: QEstimator, rollout_set: RolloutSet, listener: RolloutListener, limit: Callable[[], int]
+    ) -> None:
         self._estimator = estimator
         self._draw_more = rollout_set.draw_more
-        self._on_rollouts = on_rollouts
+        self._listener = listener
+        self._limit = limit
         self.states = rollout_set.states
         self.actions, self.allowed = self._candidates_of(self.states)
 
     def summaries(self, blocks: Blocks) -> Iterator[Summaries]:
-        for summaries in self._estimator.dispatcher.summaries(*self._request(blocks)):
-            self._on_rollouts(int(summaries.length.sum()))
+        for summaries, successors in self._estimator.dispatcher.blocks(summarise_task, *self._request(blocks)):
+            self._listener.rollouts(summaries.length.sum() / self._limit(), successors)
             yield summaries
 
     def returns(self, blocks: Blocks) -> Returns:
-        returns = self._estimator.dispatcher.returns(*self._request(blocks))
-        self._on_rollouts(len(returns.value))
-        return returns
+        parts = []
+        for returns, successors in self._estimator.dispatcher.blocks(list_task, *self._request(blocks)):
+            self._listener.rollouts(len(returns.value) / self._limit(), successors)
+            parts.append(returns)
+        return joined(parts)
 
     def fresh(self, count: int) -> np.ndarray:
         if self._draw_more is None:
@@ -91,14 +106,14 @@ class _WorkerSource:
         self.actions = np.concatenate([self.actions, candidates.actions])
         return candidates.allowed
 
-    def _request(self, blocks: Blocks) -> tuple[Policy, RolloutSettings, np.ndarray, Blocks]:
+    def _request(self, blocks: Blocks) -> tuple[Policy, Critic | None, RolloutSettings, np.ndarray, Blocks]:
         """The allocator names an action by its place among the candidates, and the workers by its number."""
         numbered = blocks._replace(action=self.actions[blocks.state, blocks.action])
-        return self._estimator.policy, self._estimator.settings, self.states, numbered
+        return self._estimator.policy, self._estimator.critic, self._estimator.settings, self.states, numbered
 
     def _candidates_of(self, states: np.ndarray) -> Candidates:
         settings = self._estimator.settings
-        rng = generator(settings.seed, "candidates", settings.iteration, len(self.states))
+        rng = generator(settings.seed, "candidates", settings.stream, len(self.states))
         return self._estimator.candidates.choose(self._estimator.policy, states, rng)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from distrcpi.executors.base import Executor
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks
 from distrcpi.rollouts.episodes import Episodes
-from distrcpi.rollouts.summaries import Returns, Summaries, joined
-from distrcpi.rollouts.tasks import BlockTask, RolloutSettings, list_task, summarise_task
+from distrcpi.rollouts.tasks import BlockTask, RolloutSettings
 
 _LARGEST_TASK = 2**22  # rollouts
 _USUAL_STEPS = 100  # of a rollout, until one has been timed
@@ -31,33 +31,30 @@ class Dispatcher:
         self._pace: dict[object, float] = {}
         """Seconds a rollout, as last seen for each function."""
 
-    def summaries(
-        self, policy: Policy, settings: RolloutSettings, states: np.ndarray, blocks: Blocks
-    ) -> Iterator[Summaries]:
-        """Those of the blocks in order, a task at a time. The blocks' state numbers count into `states`."""
-        return self._run_blocks(summarise_task, policy, settings, states, blocks)
-
-    def returns(self, policy: Policy, settings: RolloutSettings, states: np.ndarray, blocks: Blocks) -> Returns:
-        """Every return, block by block."""
-        return joined(self._run_blocks(list_task, policy, settings, states, blocks))
-
     def episodes(self, function: EpisodeFunction, policy: Policy, episodes: Episodes) -> np.ndarray:
         """What `function` would give for all the episodes at once."""
 
         def make_task(start: int, stop: int) -> Episodes:
             return episodes._replace(first=episodes.first + start, size=stop - start)
 
-        answers = self._run(function, policy, make_task, np.arange(episodes.size + 1), episodes.span.steps)
+        answers = self._run(function, (policy,), make_task, np.arange(episodes.size + 1), episodes.span.steps)
         return np.concatenate(list(answers))
 
-    def _run_blocks(
+    def single(self, function: Callable[[Model, Policy, Task], Answer], policy: Policy, task: Task) -> Answer:
+        """Run a task that cannot be cut."""
+        (result,) = self.executor.map(function, (self.model, policy), [task])
+        return result.value
+
+    def blocks(
         self,
-        function: Callable[[Model, Policy, BlockTask], Answer],
+        function: Callable[[Model, Policy, Critic | None, BlockTask], Answer],
         policy: Policy,
+        critic: Critic | None,
         settings: RolloutSettings,
         states: np.ndarray,
         blocks: Blocks,
     ) -> Iterator[Answer]:
+        """The answers for the blocks in order, a task at a time. The blocks' state numbers count into `states`."""
         cuts = blocks.cuts()
 
         def make_task(start: int, stop: int) -> BlockTask:
@@ -65,12 +62,12 @@ class Dispatcher:
             numbers = part.state[np.flatnonzero(np.diff(part.state, prepend=-1))]
             return BlockTask(settings, part, numbers, states[numbers])
 
-        return self._run(function, policy, make_task, cuts.rollouts_before, settings.horizon)
+        return self._run(function, (policy, critic), make_task, cuts.rollouts_before, settings.horizon)
 
     def _run(
         self,
-        function: Callable[[Model, Policy, Task], Answer],
-        policy: Policy,
+        function: Callable[..., Answer],
+        shared: tuple,
         make_task: Callable[[int, int], Task],
         rollouts_before: np.ndarray,
         horizon: int,
@@ -90,7 +87,7 @@ class Dispatcher:
                 yield make_task(start, stop)
                 start = stop
 
-        for position, result in enumerate(self.executor.map(function, (self.model, policy), tasks())):
+        for position, result in enumerate(self.executor.map(function, (self.model, *shared), tasks())):
             # Fixed costs inflate the pace of a small task, so it may only rise gently.
             self._pace[kind] = min(result.seconds / sizes[position] + 1e-10, 1.5 * self._pace[kind])
             yield result.value

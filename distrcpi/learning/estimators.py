@@ -1,7 +1,8 @@
-"""Any scikit-learn classifier, regressor or Pipeline as a learner."""
+"""Any scikit-learn classifier, regressor or Pipeline as a learner, and any regressor as a critic."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,12 +16,16 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from distrcpi.core.errors import blame
+from distrcpi.learning.critics import BatchCriticLearner
 from distrcpi.learning.examples import Examples
+from distrcpi.learning.experience import Experience
 from distrcpi.learning.learner import Learner
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.policies.fitted import checked_predictor, policy_of_trained
 from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.wrappers import Stacked
+from distrcpi.processes import watchdog
 
 _LEAST_SHARE = 0.02  # of a state's largest label weight; smaller ones are not worth a row
 _MOST_REPETITIONS = 8
@@ -53,9 +58,7 @@ class EstimatorLearner(Learner):
         return is_regressor(self.estimator)
 
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
-        by_step_name = config_context(enable_metadata_routing=False)  # how `_fit_weighted` passes the weights
-        with threadpool_limits(1), by_step_name, warnings.catch_warnings(), blame(type(self.estimator).__name__):
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        with _fitting(self.estimator):
             fit = self._regress if examples.regression else self._classify
             return fit(examples, _weighting_for(self.estimator), rng)
 
@@ -64,7 +67,7 @@ class EstimatorLearner(Learner):
         labels = rows.target
         if (labels == labels[0]).all():
             return GreedyPolicy.constant(labels[0], examples.features.shape[1])
-        classifier = weighting.fit(self._new_pipeline(rng), rows, rng)
+        classifier = weighting.fit(_new_pipeline(self.estimator, rng), rows, rng)
         return policy_of_trained(classifier, examples.features)
 
     def _regress(self, examples: Examples, weighting: _Weighting, rng: np.random.Generator) -> Policy:
@@ -72,20 +75,49 @@ class EstimatorLearner(Learner):
         regressors = []
         for tried, values in zip(examples.tried.T, examples.target.T, strict=True):
             rows = _TrainingSet(examples.features[tried], values[tried], examples.weight[tried])
-            regressors.append(weighting.fit(self._new_pipeline(rng), rows, rng))
+            regressors.append(weighting.fit(_new_pipeline(self.estimator, rng), rows, rng))
         predictors = [checked_predictor(regressor, examples.features) for regressor in regressors]
         return GreedyPolicy(Stacked(predictors), np.array(examples.actions[0]), examples.features.shape[1])
 
-    def _new_pipeline(self, rng: np.random.Generator) -> Pipeline:
-        """Each step that the user left unseeded gets a seed."""
-        estimator = clone(self.estimator)
-        pipeline = estimator if isinstance(estimator, Pipeline) else make_pipeline(StandardScaler(), estimator)
-        seeds = {}
-        for name, value in pipeline.get_params().items():
-            if name.endswith("random_state") and value is None:
-                seeds[name] = int(rng.integers(2**31))
-        pipeline.set_params(**seeds)
-        return pipeline
+
+@dataclass(frozen=True)
+class EstimatorCritic(BatchCriticLearner):
+    """With this, the method is CBMPI (Scherrer et al. 2015). Features and returns are standardised as above."""
+
+    estimator: BaseEstimator
+
+    def fit(self, experience: Experience, previous: Critic | None, rng: np.random.Generator) -> Critic:
+        features, returns = experience.one_by_one()
+        offset = returns.mean()
+        unit = returns.std() or 1.0
+        with _fitting(self.estimator):
+            regressor = _new_pipeline(self.estimator, rng).fit(features, (returns - offset) / unit)
+            return Critic(checked_predictor(regressor, features), np.array([offset, unit, returns.max()]))
+
+
+def is_sklearn_regressor(candidate: object) -> bool:
+    return isinstance(candidate, BaseEstimator) and is_regressor(candidate)
+
+
+@contextmanager
+def _fitting(estimator: BaseEstimator) -> Iterator[None]:
+    by_step_name = config_context(enable_metadata_routing=False)  # how `_fit_weighted` passes the weights
+    with watchdog.watching(0), threadpool_limits(1), by_step_name, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        with blame(type(estimator).__name__):
+            yield
+
+
+def _new_pipeline(unfitted: BaseEstimator, rng: np.random.Generator) -> Pipeline:
+    """Each step that the user left unseeded gets a seed."""
+    estimator = clone(unfitted)
+    pipeline = estimator if isinstance(estimator, Pipeline) else make_pipeline(StandardScaler(), estimator)
+    seeds = {}
+    for name, value in pipeline.get_params().items():
+        if name.endswith("random_state") and value is None:
+            seeds[name] = int(rng.integers(2**31))
+    pipeline.set_params(**seeds)
+    return pipeline
 
 
 def _labelled_rows(examples: Examples, least_share: float) -> _TrainingSet:

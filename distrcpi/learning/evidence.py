@@ -42,6 +42,8 @@ class Evidence:
         return Evidence(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Evidence)))
 
     def of_states(self, index: np.ndarray) -> "Evidence":
+        if index.dtype == bool and index.all():
+            return self
         return Evidence(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @property

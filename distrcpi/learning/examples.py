@@ -1,5 +1,6 @@
 """What a learner is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,8 +21,8 @@ class Examples:
     regression: bool
     rollouts: int
     """How many went into them."""
-    noise: float
-    """The usual standard error of a runner-up's regret, relative to the usual such regret."""
+    noise: Callable[[], float]
+    """Gives the usual standard error of a runner-up's regret, relative to the usual such regret."""
     action_features: np.ndarray | None = None
 
     def shunning_untried(self) -> "Examples":

@@ -14,21 +14,17 @@ from distrcpi.learning.examples import Examples
 from distrcpi.plugins.names import resolve
 
 LABELS = {
+    "advantages": "distrcpi.learning.labels:Advantages",
     "soft": "distrcpi.learning.labels:Soft",
     "argmax": "distrcpi.learning.labels:Argmax",
     "significant": "distrcpi.learning.labels:Significant",
     "cost-sensitive": "distrcpi.learning.labels:CostSensitive",
     "regression": "distrcpi.learning.labels:Regression",
 }
-_TEMPERATURE = 2.0
 
 
 class Labels(ABC):
     regression = False
-
-    def variants(self) -> list["Labels"]:
-        """What to try where fitting is cheap beside the rollouts."""
-        return [self]
 
     @abstractmethod
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
@@ -42,19 +38,8 @@ class Labels(ABC):
             mass[evidence.informative] = targets / (targets.sum(axis=1).mean() or 1.0)
         importance = mass.sum(axis=1)
         used = importance > 0
-        return self._examples(evidence, used, mass[used] / importance[used, None], importance[used])
-
-    def _examples(self, evidence: Evidence, used: np.ndarray, target: np.ndarray, importance: ArrayLike) -> Examples:
-        return Examples(
-            features=evidence.features[used],
-            actions=evidence.actions[used],
-            tried=evidence.tried[used],
-            target=target,
-            weight=evidence.weight[used] * importance,
-            regression=self.regression,
-            rollouts=int(evidence.count.sum()),
-            noise=evidence.noise(),
-        )
+        target = mass[used] / importance[used, None]
+        return _examples(evidence.of_states(used), target, importance[used], regression=False)
 
 
 @dataclass(frozen=True)
@@ -101,37 +86,65 @@ class CostSensitive(Labels):
 class Soft(Labels):
     """Weights ∝ exp(−regret/τ), where τ is `temperature` times the median regret of the runner-up."""
 
-    temperature: float | None = None
+    temperature: float = 2.0
 
     def __post_init__(self) -> None:
-        if self.temperature is not None:
-            real("temperature", self.temperature, 0, above=True)
-
-    def variants(self) -> list[Labels]:
-        """Exact estimates suit a low temperature, and noisy ones a high one."""
-        return [self] if self.temperature else [Soft(_TEMPERATURE * factor) for factor in (1, 1 / 3, 3, 9)]
+        real("temperature", self.temperature, 0, above=True)
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
-        tau = (self.temperature or _TEMPERATURE) * np.median(evidence.runners_up().gap)
+        tau = self.temperature * np.median(evidence.runners_up().gap)
         weights = np.exp(-np.maximum(evidence.shortfall, 0) / tau)
         return weights / weights.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
-class Regression(Labels):
-    """Regress the Q estimates, less each state's mean, and act greedily."""
+class Advantages(Labels):
+    """The Q estimates less each state's mean. They are linear in the returns, so noise does not bias them."""
 
     regression = True
 
     def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
         tried = evidence.tried
-        mean_regret = evidence.shortfall.mean(axis=1, where=tried, keepdims=True)
-        advantage = np.where(tried, mean_regret - evidence.shortfall, 0)
-        return advantage / (advantage[tried].std() if advantage.any() else 1.0)
+        shortfall = np.where(tried, evidence.shortfall, 0)
+        mean = shortfall.sum(axis=1, keepdims=True) / tried.sum(axis=1, keepdims=True)
+        return (mean - shortfall) * tried
 
     def examples(self, evidence: Evidence, rng: np.random.Generator, tie_weight: float) -> Examples:
-        used = np.asarray(evidence.tried.any(axis=1))
-        return self._examples(evidence, used, self.targets(evidence.of_states(used), rng), 1.0)
+        evidence = evidence.of_states(evidence.tried.sum(axis=1) > 1)
+        return _examples(evidence, self.targets(evidence, rng), 1.0, regression=True)
+
+
+@dataclass(frozen=True)
+class Regression(Advantages):
+    """Regress the advantages, scaled to a deviation of 1, and act greedily."""
+
+    def targets(self, evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+        advantage = super().targets(evidence, rng)
+        return advantage / (advantage[evidence.tried].std() if advantage.any() else 1.0)
+
+    def examples(self, evidence: Evidence, rng: np.random.Generator, tie_weight: float) -> Examples:
+        evidence = evidence.of_states(evidence.tried.sum(axis=1) > 0)
+        return _examples(evidence, self.targets(evidence, rng), 1.0, regression=True)
+
+
+def imitation(evidence: Evidence) -> Examples:
+    """Examples whose label is the current action."""
+    evidence = evidence.of_states(evidence.tried.sum(axis=1) > 1)
+    is_current = (evidence.actions == evidence.current[:, None]) & evidence.tried
+    return _examples(evidence, is_current.astype(float), 1.0, regression=False)
+
+
+def _examples(evidence: Evidence, target: np.ndarray, importance: ArrayLike, *, regression: bool) -> Examples:
+    return Examples(
+        features=evidence.features,
+        actions=evidence.actions,
+        tried=evidence.tried,
+        target=target,
+        weight=evidence.weight * importance,
+        regression=regression,
+        rollouts=int(evidence.count.sum()),
+        noise=evidence.noise,
+    )
 
 
 LabelsLike = Labels | type[Labels] | str

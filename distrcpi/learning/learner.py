@@ -1,4 +1,4 @@
-"""The contract of a learner."""
+"""The contract of a learner that fits a policy to all the examples of a large round."""
 
 from abc import ABC, abstractmethod
 
@@ -16,10 +16,6 @@ class Learner(ABC):
     def regresses(self) -> bool | None:
         """Whether it fits only values, or only probabilities. None if it can fit both."""
         return None
-
-    def variants(self) -> list["Learner"]:
-        """What to fit where fitting is cheap beside the rollouts."""
-        return [self]
 
     @abstractmethod
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:

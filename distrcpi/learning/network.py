@@ -1,10 +1,10 @@
-"""The default learner: a small tanh network, fitted by L-BFGS to whole rows of soft labels.
+"""A small tanh network, fitted by L-BFGS to all the examples of a large round.
 
 It is here, not taken from scikit-learn, because it needs one row for a state instead of one for each
 action, leaves untried actions out of the loss, and starts from the previous iteration's weights.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -50,13 +50,6 @@ class NetworkLearner(Learner):
     def widths(self) -> tuple[int, ...]:
         return (32, 32) if self.hidden is None else self.hidden
 
-    def variants(self) -> list[Learner]:
-        """Few, noisy labels often suit a linear model better. Sizes that the user chose stand alone."""
-        if self != NetworkLearner():
-            return [self]
-        linear = replace(self, hidden=())
-        return [self, self, *[linear] * 6]
-
     def steps_for(self, examples: Examples) -> int:
         """Labels that cost more are worth a closer fit."""
         return self.steps or int(np.clip(200 * (examples.rollouts / 1e6) ** 0.5, 100, 500))
@@ -66,7 +59,7 @@ class NetworkLearner(Learner):
         if self.penalty is not None:
             return self.penalty
         number = max(len(examples.weight), float(examples.weight.sum()))  # a repeated state counts for more
-        noise = float(np.clip(examples.noise, _LEAST_NOISE, _MOST_NOISE))
+        noise = float(np.clip(examples.noise(), _LEAST_NOISE, _MOST_NOISE))
         return min(noise**2 / number, _MOST_PENALTY)
 
     def fit(self, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:

@@ -121,24 +121,23 @@ class Features(Lanewise):
 
 
 class Allowed(Lanewise):
-    """`actions` has a row for each state, or one for them all."""
+    """Asks about some `actions` for each lane."""
 
-    def __init__(self, mask: Mask, states: np.ndarray, actions: np.ndarray, result: np.ndarray) -> None:
-        super().__init__(len(states))
+    def __init__(self, mask: Mask, lanes: Lanes, actions_each: int) -> None:
+        super().__init__(lanes.width)
         self.mask = mask
-        self.states = states
-        self.state_size = Constant(states.shape[1])
-        self.actions = actions.astype(np.int64, copy=False)
-        self.result = result
+        self.lanes = lanes
+        self.actions = np.zeros((lanes.width, actions_each), np.int64)
+        self.result = np.zeros(self.actions.shape, np.bool_)
 
     def lane(self, i: int) -> None:
-        state = take(self.states.T, i, scratch(self.states, self.state_size))
-        actions = self.actions[i % len(self.actions)]
-        for k in range(len(actions)):
-            self.result[i, k] = bool(self.mask.allowed(state, int(actions[k])))
+        states = self.lanes.states
+        state = take(states, i, scratch(states, self.lanes.state_size))
+        for k in range(self.actions.shape[1]):
+            self.result[i, k] = bool(self.mask.allowed(state, int(self.actions[i, k])))
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"{type(self.mask).__name__}.allowed", self.states[i])
+        return blame(f"{type(self.mask).__name__}.allowed", self.lanes.states[:, i])
 
 
 class Draw(Lanewise):

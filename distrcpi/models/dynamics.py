@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,8 +119,21 @@ class SimulatorDynamics(Dynamics):
         states = np.zeros((count, self.spaces.state_size), self.spaces.dtype)
         keys = derive(key, np.arange(first, first + count))
         with blame(type(self.simulator).__name__):
-            self.bind_quietly(call(self.simulator, keys, states)).run(count)
+            caller, routine = _drawing(self, call)
+            for start in range(0, count, WIDTH):
+                n = min(WIDTH, count - start)
+                caller.keys[:n] = keys[start : start + n]
+                routine.run(n)
+                states[start : start + n] = caller.states[:n]
         return states
+
+
+@lru_cache(maxsize=4)
+def _drawing(dynamics: Dynamics, call: type[calls.Draw]) -> tuple[calls.Draw, Routine]:
+    """It is kept, since binding takes longer than a round's draws."""
+    states = np.zeros((WIDTH, dynamics.spaces.state_size), dynamics.spaces.dtype)
+    caller = call(dynamics.simulator, np.zeros(WIDTH, np.uint64), states)
+    return caller, dynamics.bind_quietly(caller)
 
 
 class PythonDynamics(SimulatorDynamics):

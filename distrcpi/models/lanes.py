@@ -22,6 +22,8 @@ class Lanes:
         self.action = np.zeros(width, np.int64)
         self.reward = np.zeros(width)
         self.done = np.zeros(width, np.bool_)
+        self.value = np.zeros(width)
+        """A critic's."""
         self.repeating = False
         """Whether the same states are likely to come again and again."""
         self.whole_episodes = False

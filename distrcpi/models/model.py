@@ -1,21 +1,24 @@
 """`Model`: a decision problem, as the rest of the package sees it."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from distrcpi.compiler import Routine
 from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.core.objective import Objective
 from distrcpi.core.simulator import defines
 from distrcpi.models import calls
 from distrcpi.models.codec import Codec
-from distrcpi.models.dynamics import Dynamics, PythonDynamics, SimulatorDynamics
+from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, SimulatorDynamics
+from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.masks import AllowsAll, Mask, NarrowedMask
 from distrcpi.models.spaces import Spaces, as_vector
 
-_OBSERVED_AT_ONCE = 1024
+_PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,30 +67,50 @@ class Model:
 
     def features(self, states: np.ndarray) -> np.ndarray:
         """(states, features)."""
-        lanes = self.spaces.lanes(min(len(states), _OBSERVED_AT_ONCE))
-        observer = self.dynamics.observer(lanes)
-        features = np.empty((len(states), self.spaces.n_features))
+        return self.features_of_rows(self.dynamics.to_rows(states))
+
+    def features_of_rows(self, rows: np.ndarray) -> np.ndarray:
+        lanes, observer = _observing(self)
+        features = np.empty((len(rows), self.spaces.n_features))
         with blame(self.name):
-            for part, n in lanes.chunks(self.dynamics.to_rows(states)):
+            for part, n in lanes.chunks(rows):
                 for routine in observer.routines:
                     routine.run(n)
                 features[part] = observer.features[:, :n].T
-        finite = np.isfinite(features).all(axis=1)
-        if not finite.all():
-            raise SimulatorError(f"The features of state {states[finite.argmin()]} are not finite.")
+        if not np.isfinite(features).all():
+            raise SimulatorError(f"The features of state {rows[np.isfinite(features).all(1).argmin()]} are not finite.")
         return features
 
     def allowed(self, states: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         """Which of each state's `actions` (default: all) are allowed. A state must have one."""
         if actions is None:
-            actions = np.arange(self.spaces.n_actions)[None]
-        allowed = np.ones((len(states), actions.shape[1]), bool)
+            actions = np.broadcast_to(np.arange(self.spaces.n_actions), (len(states), self.spaces.n_actions))
+        allowed = np.ones(actions.shape, bool)
         if not self.spaces.masked:
             return allowed
+        call, routine = _asking_mask(self, actions.shape[1])
         with blame(self.name):
-            rows = self.dynamics.to_rows(states)
-            self.dynamics.bind(calls.Allowed(self.mask, rows, actions, allowed)).run(len(states))
+            for part, n in call.lanes.chunks(self.dynamics.to_rows(states)):
+                call.actions[:n] = actions[part]
+                routine.run(n)
+                allowed[part] = call.result[:n]
         has_action = allowed.any(axis=1)
         if not has_action.all():
             raise SimulatorError(f"No action is allowed in state {states[has_action.argmin()]}.")
         return allowed
+
+
+# Binding a routine takes longer than running it on a round's states, so these two are kept.
+
+
+@lru_cache(maxsize=2)
+def _observing(model: Model) -> tuple[Lanes, Observer]:
+    lanes = model.spaces.lanes(WIDTH)
+    return lanes, model.dynamics.observer(lanes)
+
+
+@lru_cache(maxsize=2)
+def _asking_mask(model: Model, actions_each: int) -> tuple[calls.Allowed, Routine]:
+    lanes = model.spaces.lanes(min(WIDTH, math.ceil(_PAIRS_AT_ONCE / actions_each)))
+    call = calls.Allowed(model.mask, lanes, actions_each)
+    return call, model.dynamics.bind(call)

@@ -1,4 +1,4 @@
-"""The decision cache: with integer states, a policy need decide each state only once.
+"""The decision cache: with integer states, a policy need decide each state only once, and a critic value it once.
 
 A state's numbers are packed side by side into one 63-bit key, so equal keys mean equal states and an
 answer is never wrong. A state too large to pack is simply decided each time. The table has a fixed
@@ -17,6 +17,7 @@ from distrcpi.models.spaces import Spaces
 MAX_SIZE = 21
 """The longest state that can be packed."""
 _SLOT_BITS = 20
+_FEW_SLOT_BITS = 16  # for a table that is emptied in every round
 _REVIEW_AFTER = 1_000_000  # look-ups
 _BYPASS_FOR = 8_000_000  # decisions
 _LEAST_HIT_RATE = 0.15
@@ -25,15 +26,22 @@ _LEAST_HIT_RATE = 0.15
 LOOKUPS = 0  # since the last review
 MISSES = 1  # among those
 TO_BYPASS = 2  # how many more decisions skip the table
+RELOADS = 3  # of the predictor, when the table was last emptied
+
+Answers = Callable[[Lanes], np.ndarray]
+"""Picks the array that is filled in: the actions or the values."""
 
 
 def can_hold(spaces: Spaces) -> bool:
     return spaces.integer_states and spaces.state_size <= MAX_SIZE
 
 
-def cached(decide: Callable[[Lanes], Routine], lanes: Lanes) -> Routine:
-    """`decide` binds a deterministic policy to lanes; here, to lanes that hold only the states not seen before."""
-    memory = _Memory(lanes, Lanes(lanes.state_size, lanes.states.dtype, lanes.width))
+def cached(decide: Callable[[Lanes], Routine], lanes: Lanes, answers: Answers, reloads: np.ndarray | None) -> Routine:
+    """`decide` binds a deterministic policy or a critic to lanes; here, to those of the states not seen before.
+
+    All is forgotten when its predictor's `reloads` change.
+    """
+    memory = _Memory(lanes, answers, reloads)
     recall = bind(_Recall(memory))
     decide_unseen = decide(memory.unseen)
     remember = bind(_Remember(memory))
@@ -41,19 +49,23 @@ def cached(decide: Callable[[Lanes], Routine], lanes: Lanes) -> Routine:
 
 
 class _Memory:
-    def __init__(self, lanes: Lanes, unseen: Lanes) -> None:
+    def __init__(self, lanes: Lanes, answers: Answers, reloads: np.ndarray | None) -> None:
         self.lanes = lanes
-        self.unseen = unseen
+        self.unseen = Lanes(lanes.state_size, lanes.states.dtype, lanes.width)
         self.bits = Constant(63 // lanes.state_size)
         """Of a key, for each number of the state."""
-        self.table = np.zeros((2**_SLOT_BITS, 2), np.uint64)
-        """Rows of (key, action). No key is 0."""
+        self.answers = answers(lanes).view(np.uint64)
+        self.new_answers = answers(self.unseen).view(np.uint64)
+        self.reloads = np.zeros(1, np.int64) if reloads is None else reloads
+        self.slot_bits = _SLOT_BITS if reloads is None else _FEW_SLOT_BITS
+        self.table = np.zeros((2**self.slot_bits, 2), np.uint64)
+        """Rows of (key, answer). No key is 0."""
         self.key = np.zeros(lanes.width, np.uint64)
         """Of each lane's state, or 0 if that is not to be stored."""
         self.slot = np.zeros(lanes.width, np.uint64)
         self.origin = np.zeros(lanes.width, np.uint64)
         """The lane that each unseen state came from."""
-        self.counters = np.zeros(3, np.int64)
+        self.counters = np.zeros(4, np.int64)
 
 
 class _Cached:
@@ -78,6 +90,10 @@ class _Recall:
         """Answer the states that are known, gather the others, and return how many those are."""
         memory = self.memory
         lanes = memory.lanes
+        if memory.counters[RELOADS] != memory.reloads[0]:
+            memory.counters[RELOADS] = memory.reloads[0]
+            for slot in range(len(memory.table)):
+                memory.table[slot, 0] = 0
         misses = self.look_up(n) if memory.counters[TO_BYPASS] <= 0 else self.bypass(n)
         for row in range(lanes.state_size):
             for k in range(misses):
@@ -104,12 +120,12 @@ class _Recall:
                 overflow = overflow | field
             memory.key[i] = np.uint64(0) if overflow >> bits else key
             hashed = (key ^ key >> np.uint64(29)) * np.uint64(GOLDEN)
-            memory.slot[i] = hashed >> np.uint64(64 - _SLOT_BITS)
+            memory.slot[i] = hashed >> np.uint64(64 - memory.slot_bits)
         misses = np.uint64(0)
         for i in range(n):
             slot = memory.slot[i]
             key = memory.key[i]
-            lanes.action[i] = memory.table[slot, 1]
+            memory.answers[i] = memory.table[slot, 1]
             memory.origin[misses] = i  # the next lane overwrites this after a hit, which spares a branch
             misses += np.uint64((memory.table[slot, 0] != key) | (key == 0))
         self.review(n, np.int64(misses))  # type: ignore[arg-type]
@@ -134,9 +150,9 @@ class _Remember:
         memory = self.memory
         for k in range(n):
             lane = memory.origin[k]
-            action = memory.unseen.action[k]
-            memory.lanes.action[lane] = action
+            answer = memory.new_answers[k]
+            memory.answers[lane] = answer
             if memory.key[lane]:
                 memory.table[memory.slot[lane], 0] = memory.key[lane]
-                memory.table[memory.slot[lane], 1] = action
+                memory.table[memory.slot[lane], 1] = answer
         return n

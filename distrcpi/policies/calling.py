@@ -1,7 +1,7 @@
 """The policy object that users call."""
 
 import threading
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -111,4 +111,9 @@ class CallablePolicy(Policy):
 
 def actions_in(model: Model, policy: Policy, states: np.ndarray) -> np.ndarray:
     """The numbers of the actions that a policy takes in these states."""
-    return CallablePolicy(model, policy).decide(model.dynamics.to_rows(states))
+    return _callable(model, policy).decide(model.dynamics.to_rows(states))
+
+
+@lru_cache(maxsize=2)
+def _callable(model: Model, policy: Policy) -> CallablePolicy:
+    return CallablePolicy(model, policy)

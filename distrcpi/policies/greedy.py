@@ -1,7 +1,8 @@
 """The policy that takes the allowed action with the largest output of a predictor."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -39,20 +40,35 @@ class GreedyPolicy(Policy):
         if not 0 <= self.actions.min() <= self.actions.max() < spaces.n_actions:
             raise InputError(f"The policy has actions outside {model.name}'s 0 to {spaces.n_actions - 1}.")
         if lanes.repeating and cache.can_hold(spaces):
-            return cache.cached(partial(self._decide, model), lanes)
+            return cache.cached(partial(self._decide, model), lanes, attrgetter("action"), self.predictor.reloads)
         return self._decide(model, lanes)
 
     def _decide(self, model: Model, lanes: Lanes) -> Routine:
-        observer = model.dynamics.observer(lanes)
         outputs = aligned(len(self.actions), lanes.width)
         routines = [
-            *observer.routines,
-            self.predictor.bind(observer.features, outputs),
+            self.predictor.bind_to_lanes(model, lanes, outputs),
             bind(_TakeLargest(outputs, self.actions, lanes.action)),
         ]
         if model.spaces.masked:
             routines.append(model.dynamics.bind(_KeepToMask(model, outputs, self.actions, lanes)))
         return in_sequence(*routines)
+
+
+def outputs_in(model: Model, policy: GreedyPolicy, states: np.ndarray) -> np.ndarray:
+    """The (states, outputs) of its predictor."""
+    lanes, routine, latest = _predicting(model, policy.predictor, len(policy.actions))
+    outputs = np.empty((len(states), len(latest)), np.float32)
+    for part, n in lanes.chunks(model.dynamics.to_rows(states)):
+        routine.run(n)
+        outputs[part] = latest[:, :n].T
+    return outputs
+
+
+@lru_cache(maxsize=2)
+def _predicting(model: Model, predictor: Predictor, n_outputs: int) -> tuple[Lanes, Routine, np.ndarray]:
+    lanes = model.spaces.lanes(predictor.width)
+    outputs = aligned(n_outputs, lanes.width)
+    return lanes, predictor.bind_to_lanes(model, lanes, outputs), outputs
 
 
 class _TakeLargest:

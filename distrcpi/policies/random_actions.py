@@ -6,7 +6,7 @@ import numpy as np
 
 from distrcpi.compiler import Routine, in_sequence
 from distrcpi.compiler.columns import scratch, take
-from distrcpi.core.keys import derive
+from distrcpi.core.keys import derive, step_number
 from distrcpi.core.rng import Rng, rng_of
 from distrcpi.models.calls import fail
 from distrcpi.models.lanes import Lanes
@@ -26,12 +26,17 @@ class RandomPolicy(Policy):
         return model.dynamics.bind(_Explore(model, lanes, 1.0))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ExploringPolicy(Policy):
-    """A random allowed action with probability `chance`, and else that of `base`."""
+    """A random allowed action with probability `chance`, and else that of `base`.
+
+    With `doublings`, a choice holds for 1, 2, 4... steps, each length for an equal share of the time. That reaches
+    much further than a random walk (Dabney, Ostrovski and Barreto 2020).
+    """
 
     base: Policy
     chance: float
+    doublings: int = 0
 
     deterministic = False
 
@@ -40,20 +45,31 @@ class ExploringPolicy(Policy):
         return self.base.width
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        return in_sequence(self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance)))
+        return in_sequence(
+            self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance, self.doublings))
+        )
 
 
 class _Explore(Choosing):
-    def __init__(self, model: Model, lanes: Lanes, chance: float) -> None:
+    def __init__(self, model: Model, lanes: Lanes, chance: float, doublings: int = 0) -> None:
         super().__init__(model, lanes)
         self.chance = chance
+        self.doublings = doublings
 
     def lane(self, i: int) -> None:
         lanes = self.lanes
-        rng = rng_of(derive(~lanes.key[i], 0))  # apart from the simulator's draws
+        rng = rng_of(derive(~self.held(lanes.key[i]), 0))  # apart from the simulator's draws
         if rng.random() < self.chance:
             state = take(lanes.states, i, scratch(lanes.states, lanes.state_size))
             lanes.action[i] = self.pick(state, rng)
+
+    def held(self, key: np.uint64) -> np.uint64:
+        """A key that stays the same for as long as a choice holds."""
+        if self.doublings == 0:
+            return key
+        step = step_number(key)
+        power = derive(step >> np.uint64(self.doublings), 1) % np.uint64(self.doublings + 1)
+        return derive(step >> power, power)
 
     def pick(self, state: np.ndarray, rng: Rng) -> int:
         for _ in range(_GUESSES):

@@ -1,14 +1,17 @@
-"""A fitted policy in a file."""
+"""A fitted policy or critic in a file."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from distrcpi.core.errors import InputError
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.base import Indifferent
 from distrcpi.policies.predictors.network import Network, PairNetwork
 from distrcpi.policies.predictors.svm import SupportVectors
-from distrcpi.policies.predictors.table import LookUp
+from distrcpi.policies.predictors.swish import SwishNetwork
+from distrcpi.policies.predictors.table import LookUp, ValueTable
 from distrcpi.policies.predictors.trees import Trees
 from distrcpi.policies.predictors.wrappers import Stacked, Unlowered
 from distrcpi.storage import records
@@ -18,24 +21,30 @@ from distrcpi.storage.records import Kind
 
 _KINDS = (
     Kind("ScoredRule", GreedyPolicy, {"predictor": "scorer", "actions": "classes"}),
+    Kind("Critic", Critic),
     Kind("Network", Network),
     Kind("PairNetwork", PairNetwork, {"last_state_layer": "head", "action_layers": "tower"}),
     Kind("Trees", Trees, {"divisor": "spread", "first_output": "column"}),
     Kind("SupportVectors", SupportVectors, {"divisor": "spread", "weight": "pull", "bias": "lead"}),
+    Kind("SwishNetwork", SwishNetwork),
     Kind("Table", LookUp),
+    Kind("ValueTable", ValueTable),
     Kind("Indifferent", Indifferent),
     Kind("Columns", Stacked),
     Kind("Foreign", Unlowered),
 )
-"""All that a stored policy may be made of, with the names that the file format gives it."""
+"""All that a stored policy or critic may be made of, with the names that the file format gives it."""
 
 
-def write_policy(path: Path, policy: Policy) -> None:
-    records.write(path, policy, _KINDS)
+Fitted = TypeVar("Fitted", GreedyPolicy, Critic)
 
 
-def read_policy(path: Path, trusts: Trust) -> Policy:
-    policy = records.read(path, _KINDS, trusts)
-    if not isinstance(policy, Policy):
-        raise InputError(f"{path} is damaged: it holds no policy. {REDO}")
-    return policy
+def write_fitted(path: Path, fitted: Policy | Critic) -> None:
+    records.write(path, fitted, _KINDS)
+
+
+def read_fitted(path: Path, kind: type[Fitted], trusts: Trust) -> Fitted:
+    fitted = records.read(path, _KINDS, trusts)
+    if not isinstance(fitted, kind):
+        raise InputError(f"{path} is damaged: it holds no {path.stem}. {REDO}")
+    return fitted

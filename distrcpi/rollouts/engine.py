@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.compiler import bind
+from distrcpi.compiler import bind, in_sequence
 from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.processes import watchdog
 from distrcpi.rollouts import loop
+from distrcpi.rollouts.closing import Closer
 from distrcpi.rollouts.loop import Loop, Progress, Queue, Refill, Resolve, Settle
+from distrcpi.rollouts.successors import FirstStep, FirstSteps
 
 _QUEUE_NUMBERS = 2**17  # state numbers in the queue; it then stays in the second-level cache, or near it
 _MOST_TURNS = 256  # in one call of the loop
@@ -34,6 +37,8 @@ class Rollouts(NamedTuple):
     """First actions; by default, the policy's."""
     chained: np.ndarray | None = None
     """Whether each shares its key with the one before, so that the two may merge."""
+    watched: np.ndarray = np.zeros(0, np.int64)
+    """The numbers of those whose first steps are wanted, in any shape."""
 
 
 class RolloutResults(NamedTuple):
@@ -43,10 +48,13 @@ class RolloutResults(NamedTuple):
     """Whether the episode ended before the horizon."""
     states: np.ndarray
     """The final states, if they were asked for."""
+    first_step: FirstStep
 
 
 class Engine:
-    def __init__(self, model: Model, policy: Policy) -> None:
+    """With a critic, all rollouts of a run must have one horizon."""
+
+    def __init__(self, model: Model, policy: Policy, critic: Critic | None = None, *, watches: bool = False) -> None:
         self.model = model
         self.lanes = lanes = model.spaces.lanes(policy.width)
         lanes.repeating = model.spaces.integer_states
@@ -57,6 +65,10 @@ class Engine:
         settle = bind(Settle(self.queue, lanes, progress))
         act = policy.bind(model, lanes)
         step = model.dynamics.stepper(lanes)
+        if watches:
+            self.first_steps = FirstSteps(self.queue, lanes, progress)
+            step = in_sequence(step, bind(self.first_steps))
+        self.closer = critic and Closer(model, critic, self.queue)
         self.loop = bind(Loop(self.queue.status, refill, act, step, settle))
         self.resolve = bind(Resolve(self.queue))
 
@@ -65,18 +77,22 @@ class Engine:
         queue = self.queue
         rows = self.model.dynamics.to_rows(rollouts.states, reversible=keep_states)
         self.lanes.whole_episodes = rollouts.action is None
-        queue.status[loop.KEEPS_STATES] = keep_states
+        queue.status[loop.KEEPS_STATES] = keep_states or self.closer is not None
         final_rows = np.empty((n if keep_states else 0, self.lanes.state_size), self.model.spaces.dtype)
-        results = RolloutResults(np.empty(n), np.empty(n, np.int64), np.empty(n, bool), final_rows)
+        first_step = FirstStep.room_for(rollouts.watched, self.lanes)
+        results = RolloutResults(np.empty(n), np.empty(n, np.int64), np.empty(n, bool), final_rows, first_step)
         for part in self._queuefuls(rollouts):
             count = part.stop - part.start
             self._enqueue(rollouts, rows, part)
-            self._drain(count)
+            self._drain()
+            self._complete(rollouts, count)
             results.returns[part] = queue.returns[:count]
             results.steps[part] = queue.steps[:count]
             results.ended[part] = queue.ended[:count]
             if keep_states:
                 final_rows[part] = queue.states[:count]
+            if rollouts.watched.size:
+                self.first_steps.copy(rollouts.watched, part, first_step)
         _require_finite(rollouts, results.returns)
         return results._replace(states=self.model.dynamics.from_rows(final_rows))
 
@@ -106,7 +122,7 @@ class Engine:
         queue.status[loop.POLICY_ACTS_FIRST] = rollouts.action is None
         queue.status[loop.ANY_CHAINED] = rollouts.chained is not None
 
-    def _drain(self, count: int) -> None:
+    def _drain(self) -> None:
         turns = 1
         with blame(f"{self.model.name} or its policy"), self.model.dynamics.running():
             started = time.perf_counter()
@@ -115,6 +131,11 @@ class Engine:
                 now = time.perf_counter()
                 turns = min(4 * turns, _MOST_TURNS) if now - started < _BRIEF else max(turns // 2, 1)
                 started = now
+
+    def _complete(self, rollouts: Rollouts, count: int) -> None:
+        if self.closer:
+            with blame(f"{self.model.name} or its critic"):
+                self.closer.close(count, rollouts.discount ** int(rollouts.horizon))
         if self.queue.status[loop.ANY_CHAINED]:
             self.resolve.run(count)
 
@@ -131,9 +152,9 @@ def _require_finite(rollouts: Rollouts, returns: np.ndarray) -> None:
 
 
 @functools.lru_cache(maxsize=4)
-def engine_for(model: Model, policy: Policy) -> Engine:
-    """The engine of a model and a policy, kept for the next task."""
-    return Engine(model, policy)
+def engine_for(model: Model, policy: Policy, critic: Critic | None = None, *, watches: bool = False) -> Engine:
+    """An engine that is kept for the next task."""
+    return Engine(model, policy, critic, watches=watches)
 
 
 def load_compiler() -> None:

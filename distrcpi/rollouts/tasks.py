@@ -6,23 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.core.errors import SimulatorError
-from distrcpi.core.keys import derive, key_of
+from distrcpi.core.keys import derive, key_of, stratified
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks, Expansion
-from distrcpi.rollouts.engine import Rollouts, engine_for
+from distrcpi.rollouts.engine import RolloutResults, Rollouts, engine_for
+from distrcpi.rollouts.successors import Successors, first_to_differ, rollouts_to_watch
 from distrcpi.rollouts.summaries import Returns, Summaries, in_block_order, joined, summarise
 
 _AT_ONCE = 2**15  # rollouts
 
 
 class RolloutSettings(NamedTuple):
-    """What, besides the model and the policy, makes a rollout's return."""
+    """What, besides the model, the policy and the critic, makes a rollout's return."""
 
     seed: int
-    iteration: int
+    stream: int
+    """Estimates of one seed are independent if this differs."""
     horizon: int
     paired: bool
+    stratified: bool = False
+    """Whether the replicates' first draws are spread evenly. Their standard errors then err on the high side."""
+    wants_successors: bool = False
+    """For a critic to learn from."""
 
 
 class BlockTask(NamedTuple):
@@ -34,43 +41,73 @@ class BlockTask(NamedTuple):
     """The states with these numbers."""
 
 
-def summarise_task(model: Model, policy: Policy, task: BlockTask) -> Summaries:
-    return joined(
-        summarise(blocks, _run(model, policy, task, blocks, blocks.expand()), task.settings.paired)
-        for blocks in _portions(task.blocks)
-    )
+def summarise_task(
+    model: Model, policy: Policy, critic: Critic | None, task: BlockTask
+) -> tuple[Summaries, list[Successors]]:
+    runner = _Runner(model, policy, critic, task)
+    paired = task.settings.paired
+    parts = [summarise(blocks, runner.run(blocks, blocks.expand()), paired) for blocks in _portions(task.blocks)]
+    return joined(parts), runner.successors
 
 
-def list_task(model: Model, policy: Policy, task: BlockTask) -> Returns:
+def list_task(model: Model, policy: Policy, critic: Critic | None, task: BlockTask) -> tuple[Returns, list[Successors]]:
     """Every return, block by block."""
-    portions = []
+    runner = _Runner(model, policy, critic, task)
+    parts = []
     for blocks in _portions(task.blocks):
         expansion = blocks.expand()
-        portions.append(in_block_order(blocks, expansion, _run(model, policy, task, blocks, expansion)))
-    return joined(portions)
+        parts.append(in_block_order(blocks, expansion, runner.run(blocks, expansion)))
+    return joined(parts), runner.successors
 
 
-def _run(model: Model, policy: Policy, task: BlockTask, blocks: Blocks, expansion: Expansion) -> Returns:
-    settings = task.settings
-    keys = derive(key_of(settings.seed, "rollouts", settings.iteration), blocks.state)
-    if not settings.paired:
-        keys = derive(keys, blocks.action)
-    places = np.searchsorted(task.state_numbers, blocks.state)
-    rollouts = Rollouts(
-        states=task.states[places[0] : places[-1] + 1],
-        origin=(places - places[0])[expansion.block],
-        key=derive(keys[expansion.block], expansion.replicate),
-        horizon=settings.horizon,
-        discount=model.objective.discount,
-        action=blocks.action[expansion.block],
-        chained=expansion.chained if settings.paired else None,
-    )
-    try:
-        results = engine_for(model, policy).run(rollouts)
-    except SimulatorError as error:
-        error.args = (f"{error} (seed {settings.seed})",)
-        raise
-    return Returns(results.returns, results.steps)
+class _Runner:
+    def __init__(self, model: Model, policy: Policy, critic: Critic | None, task: BlockTask) -> None:
+        self.model = model
+        self.task = task
+        self.engine = engine_for(model, policy, critic, watches=task.settings.wants_successors)
+        self.key = key_of(task.settings.seed, "rollouts", task.settings.stream)
+        self.successors: list[Successors] = []
+
+    def run(self, blocks: Blocks, expansion: Expansion) -> Returns:
+        settings = self.task.settings
+        rollouts = self._rollouts(blocks, expansion)
+        if settings.wants_successors:
+            rollouts = rollouts._replace(watched=rollouts_to_watch(blocks, self.key))
+        try:
+            results = self.engine.run(rollouts)
+        except SimulatorError as error:
+            error.args = (f"{error} (seed {settings.seed})",)
+            raise
+        if len(rollouts.watched):
+            self.successors.append(self._successors(rollouts, results))
+        return Returns(results.returns, results.steps)
+
+    def _rollouts(self, blocks: Blocks, expansion: Expansion) -> Rollouts:
+        settings = self.task.settings
+        keys = derive(self.key, blocks.state)
+        if not settings.paired:
+            keys = derive(keys, blocks.action)
+        key_of_replicate = stratified if settings.stratified else derive
+        places = np.searchsorted(self.task.state_numbers, blocks.state)
+        return Rollouts(
+            states=self.task.states[places[0] : places[-1] + 1],
+            origin=(places - places[0])[expansion.block],
+            key=key_of_replicate(keys[expansion.block], expansion.replicate),
+            horizon=settings.horizon,
+            discount=self.model.objective.discount,
+            action=blocks.action[expansion.block],
+            chained=expansion.chained if settings.paired else None,
+        )
+
+    def _successors(self, rollouts: Rollouts, results: RolloutResults) -> Successors:
+        chosen = np.arange(len(rollouts.watched)), first_to_differ(results.first_step.rows)
+        watched = rollouts.watched[chosen]
+        rows, reward, done = (values[chosen] for values in results.first_step)
+        exists = ~done & (rollouts.discount > 0)
+        exists[:, 1] &= watched[:, 1] != watched[:, 0]
+        features = np.zeros((*watched.shape, self.model.spaces.n_features))
+        features[exists] = self.model.features_of_rows(rows[exists])
+        return Successors(features, (results.returns[watched] - reward) / (rollouts.discount or 1.0), exists)
 
 
 def _portions(blocks: Blocks) -> Iterator[Blocks]:

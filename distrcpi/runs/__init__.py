@@ -3,5 +3,5 @@
 settings.json        format, settings, versions
 history.parquet      a row for each iteration
 result.json          the closing summary
-iterations/001/      policy.npz, q.parquet, evidence.npz and, written last, record.json
+iterations/001/      policy.npz, critic.npz, q.parquet, evidence.npz and, written last, record.json
 """

@@ -10,7 +10,9 @@ from distrcpi.core.errors import InputError
 from distrcpi.estimation.estimates import QEstimates
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.base import Policy
-from distrcpi.policies.saved import read_policy, write_policy
+from distrcpi.policies.critic import Critic
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.saved import read_fitted, write_fitted
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.storage import records
 from distrcpi.storage.estimators import Trust
@@ -21,6 +23,7 @@ from distrcpi.storage.records import Kind
 from distrcpi.usercode.identity import file_digest
 
 _RECORD, _POLICY, _EVIDENCE, _ESTIMATES = "record.json", "policy.npz", "evidence.npz", "q.parquet"
+_CRITIC = "critic.npz"
 _EVIDENCE_KINDS = [Kind("Evidence", Evidence, {"shortfall": "regret", "regret_stderr": "error"})]
 
 
@@ -31,6 +34,7 @@ class Products(NamedTuple):
     evidence: Evidence
     policy: Policy | None
     """None if there was nothing to learn from."""
+    critic: Critic | None
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,12 @@ class IterationFiles:
         self.folder.mkdir(parents=True, exist_ok=True)
         write_table(self.folder / _ESTIMATES, _estimates_table(products.estimates))
         records.write(self.folder / _EVIDENCE, products.evidence, _EVIDENCE_KINDS)
-        if products.policy is None:
-            return [_ESTIMATES, _EVIDENCE]
-        write_policy(self.folder / _POLICY, products.policy)
-        return [_ESTIMATES, _EVIDENCE, _POLICY]
+        names = [_ESTIMATES, _EVIDENCE]
+        for name, fitted in ((_POLICY, products.policy), (_CRITIC, products.critic)):
+            if fitted is not None:
+                write_fitted(self.folder / name, fitted)
+                names.append(name)
+        return names
 
     def write_record(self, row: HistoryRow, files: list[str]) -> None:
         """With this the iteration counts as finished."""
@@ -74,7 +80,11 @@ class IterationFiles:
         return row
 
     def policy(self, trusts: Trust) -> Policy:
-        return read_policy(self.folder / _POLICY, trusts)
+        return read_fitted(self.folder / _POLICY, GreedyPolicy, trusts)
+
+    def critic(self, trusts: Trust) -> Critic | None:
+        _, files = self._record()
+        return read_fitted(self.folder / _CRITIC, Critic, trusts) if _CRITIC in files else None
 
     def evidence(self) -> Evidence:
         return records.read(self.folder / _EVIDENCE, _EVIDENCE_KINDS)
@@ -98,7 +108,7 @@ class IterationFiles:
         with reading(path, REDO):
             if wrong := misfit(entry, {"record": layout, "files": {"*": str}}):
                 raise ValueError(f"{wrong} is missing or wrong")
-            if not entry["files"].keys() <= {_ESTIMATES, _EVIDENCE, _POLICY}:
+            if not entry["files"].keys() <= {_ESTIMATES, _EVIDENCE, _POLICY, _CRITIC}:
                 raise ValueError("it lists a file that no iteration has")
             return HistoryRow(**entry["record"]), entry["files"]
 

@@ -100,8 +100,6 @@ def _changed_settings(stored: dict[str, Any], asked: dict[str, Any]) -> list[str
 
     keys = [key for key in stored | asked if key != "code" and repr(stored.get(key)) != repr(asked.get(key))]
     keys = [key for key in keys if stored.get(key) != asked.get(key)]  # by both tests, so NaN equals NaN and 1 is 1.0
-    if keys == ["budget_is_ceiling"]:
-        return ["with a budget, a run that was begun without iterations cannot go on with them, nor the reverse"]
     return [f"{key} was {shown(stored.get(key))} and is now {shown(asked.get(key))}" for key in keys]
 
 

@@ -24,6 +24,7 @@ class HistoryRow:
     stalls: int = 0
     gain: float = 0.0
     gain_stderr: float = 0.0
+    rounds: int = 1
     states: int = 0
     budget: float = 0.0
     horizon: int = 0
@@ -33,6 +34,7 @@ class HistoryRow:
     tied: float = 0.0
     label_noise: float = 0.0
     fit_regret: float = 0.0
+    repeated: float = 0.0
     time_rollouts: float = 0.0
     time_fit: float = 0.0
     time_evaluate: float = 0.0

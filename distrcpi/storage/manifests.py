@@ -17,7 +17,7 @@ def read_manifest(path: Path, kind: str, layout: Mapping[str, Any]) -> dict[str,
         raise unknown(f"{kind} folder", str(path.parent), _folders_nearby(path))
     manifest = read_json(path)
     _refuse_a_later_format(path.parent, manifest)
-    wrong = misfit(manifest, {"format": [FORMAT], "versions": {"distrcpi": str}, **layout})
+    wrong = misfit(manifest, {"format": range(1, FORMAT + 1), "versions": {"distrcpi": str}, **layout})
     if wrong:
         raise InputError(
             f"{path} is damaged, or does not belong to a distrcpi {kind}: {wrong} is missing or wrong. "

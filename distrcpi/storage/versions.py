@@ -2,9 +2,9 @@
 
 import importlib.metadata
 
-FORMAT = 1
-"""The layout of run and sweep folders."""
-NUMERICS = 3
+FORMAT = 2
+"""The layout of run and sweep folders. Each format has only added to the one before."""
+NUMERICS = 4
 """Raised whenever the same settings would give other numbers."""
 
 

@@ -132,6 +132,8 @@ def _checked(setting: str, value: object) -> object:
 def _name_of_plugin(given: object) -> str:
     if isinstance(given, str):
         return given
+    if isinstance(given, bool):
+        return str(given).lower()
     return getattr(given, "__name__", None) or title_of(given)
 
 

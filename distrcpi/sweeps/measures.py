@@ -15,10 +15,12 @@ from distrcpi.estimation.states import StateSampler, states_for_seed
 from distrcpi.evaluation.presets import EpisodeCount, allowance_for
 from distrcpi.evaluation.scores import Score
 from distrcpi.executors.dispatch import Dispatcher
+from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.models.model import Model
 from distrcpi.rollouts.tasks import RolloutSettings
 from distrcpi.training.history import History
-from distrcpi.training.presets import default_sizes, sampler_of
+from distrcpi.training.methods import most_default_states
+from distrcpi.training.presets import sampler_of
 from distrcpi.training.settings import Settings
 from distrcpi.training.train import run_training
 
@@ -77,7 +79,9 @@ class TrainedScore:
         settings = self.settings
         if settings["budget"] is None or settings["iterations"] is None:
             return None
-        states = settings["states"] or default_sizes(model).most_states
+        if settings["states"] is None and isinstance(settings["learner"], OnlineLearner):
+            return None
+        states = settings["states"] or most_default_states(model)
         pairs = states * training_candidates(model).per_state
         return pairs * settings["budget"] * settings["iterations"]
 
@@ -125,8 +129,8 @@ class WrongLabels:
 
 
 def _for_truth(estimator: QEstimator) -> QEstimator:
-    """Its draws are those of another iteration, so that they are independent of the labels'."""
-    return replace(estimator, settings=estimator.settings._replace(iteration=1, paired=True))
+    """Its draws are those of another stream, so that they are independent of the labels'."""
+    return replace(estimator, settings=estimator.settings._replace(stream=1, paired=True))
 
 
 @functools.lru_cache(maxsize=4)

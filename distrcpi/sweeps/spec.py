@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from distrcpi.core.arguments import as_episode_count, one_of, unknown, whole
 from distrcpi.core.errors import InputError
-from distrcpi.training.settings import SETTINGS, Setting
+from distrcpi.training.settings import LIMITS, SETTINGS, Setting
 
 MAX_CELLS = 5_000_000
 
@@ -26,7 +26,7 @@ SWEEP_SETTINGS = {
 }
 """Those that a sweep has besides training's."""
 ALL_SETTINGS = SWEEP_SETTINGS | SETTINGS
-_ONLY_FOR = {"training": ("learner", "labels", "iterations", "episodes"), "labels": ("truth",)}
+_ONLY_FOR = {"training": ("learner", "labels", "critic", *LIMITS, "episodes"), "labels": ("truth",)}
 _SHARING_TRUTH = ("seed", "measure", "discount")
 AXES = (*_SHARING_TRUTH, *(name for name in ALL_SETTINGS if name not in _SHARING_TRUTH))
 """From the slowest axis to the fastest, so that the cells which share ground truth come together."""

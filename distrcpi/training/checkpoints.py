@@ -8,13 +8,14 @@ from distrcpi.learning.evidence import Evidence
 from distrcpi.models.model import Model
 from distrcpi.plugins.names import title_of
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.policies.functions import FunctionPolicy
 from distrcpi.policies.loading import kind_of
 from distrcpi.runs.folder import RunFolder
 from distrcpi.runs.iterations import IterationFiles, Products
 from distrcpi.runs.manifest import manifest_of
 from distrcpi.runs.rows import HistoryRow
-from distrcpi.storage.estimators import trust_in, trust_nothing
+from distrcpi.storage.estimators import Trust, trust_in, trust_nothing
 from distrcpi.training.history import (
     Diagnosis,
     History,
@@ -26,8 +27,8 @@ from distrcpi.training.history import (
     Standing,
     Verdict,
 )
-from distrcpi.training.presets import given_states, sizes_are_ceilings, state_count
-from distrcpi.training.settings import PLUGINS, Settings
+from distrcpi.training.presets import given_states, state_count
+from distrcpi.training.settings import LIMITS, PLUGINS, Settings
 
 
 class StoredHistory(History):
@@ -35,15 +36,19 @@ class StoredHistory(History):
 
     def __init__(self, path: Path, model: Model, settings: Settings) -> None:
         super().__init__(settings["policy"])
-        estimator = getattr(settings["learner"], "estimator", None)
-        self._trusts = trust_nothing if estimator is None else trust_in(estimator)
+        self._trusts = {name: _trust_in(settings[name]) for name in ("learner", "critic")}
         self._folder = RunFolder(path, manifest_of(model, _shown(model, settings), _code(settings)))
         self.past = Past(tuple(map(from_row, self._folder.rows)))
 
     def policy(self, number: int) -> Policy:
         if number not in self._policies:
-            self._policies[number] = IterationFiles(self._folder.path, number).policy(self._trusts)
+            self._policies[number] = IterationFiles(self._folder.path, number).policy(self._trusts["learner"])
         return super().policy(number)
+
+    def critic(self, number: int) -> Critic | None:
+        if number not in self._critics:
+            self._critics[number] = IterationFiles(self._folder.path, number).critic(self._trusts["critic"])
+        return super().critic(number)
 
     def evidence(self, number: int) -> Evidence:
         if number not in self._evidence:
@@ -58,15 +63,19 @@ class StoredHistory(History):
         self._folder.finish(summary)
 
 
+def _trust_in(learner: object) -> Trust:
+    estimator = getattr(learner, "estimator", None)
+    return trust_nothing if estimator is None else trust_in(estimator)
+
+
 def _shown(model: Model, settings: Settings) -> dict[str, Any]:
-    """With `_code`, all that decides a run's numbers. The number of iterations only says where it stops."""
-    shown = {name: value for name, value in settings.items() if name != "iterations"}
+    """With `_code`, all that decides a run's numbers. The other settings only say where it stops."""
+    shown = {name: value for name, value in settings.items() if name not in LIMITS}
     shown |= {name: title_of(settings[name]) for name in PLUGINS}
     return shown | {
         "policy": kind_of(settings["policy"]),
         "states": state_count(settings),
         "discount": model.objective.discount,
-        "budget_is_ceiling": sizes_are_ceilings(settings),
     }
 
 

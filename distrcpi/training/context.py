@@ -5,6 +5,7 @@ from distrcpi.evaluation.evaluate import evaluator_for
 from distrcpi.evaluation.evaluator import Evaluator
 from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.training.history import History, Past
 
 
@@ -23,6 +24,9 @@ class Context:
 
     def current_policy(self, past: Past) -> Policy:
         return self.history.policy(past.standing.current)
+
+    def current_critic(self, past: Past) -> Critic | None:
+        return self.history.critic(past.critic_of(past.standing.current))
 
     def episodes_end(self, past: Past) -> bool:
         """Whether any policy so far has been seen to come to the end of its episodes."""

@@ -1,13 +1,16 @@
 """The state of the training loop: what each iteration did, and where that left the run."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from distrcpi.evaluation.comparison import CLEAR, Gain
+from distrcpi.evaluation.comparison import Gain
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.base import Policy
+from distrcpi.policies.critic import Critic
 from distrcpi.runs.iterations import Products
+from distrcpi.training.plan import work_up_to
 
 _WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 KEPT_EVIDENCE = 3
@@ -46,17 +49,13 @@ class Verdict(NamedTuple):
     """Over the best before it."""
     standing: Standing
 
-    @property
-    def is_setback(self) -> bool:
-        """Whether it was clearly worse than the best, which points to noisy labels."""
-        return -self.gain.mean > max(CLEAR * self.gain.stderr, self.performance.worthwhile_gain)
-
 
 class Spending(NamedTuple):
     """On an iteration's Q estimates."""
 
     rolled_out: int = 0
-    """The policy that they are of."""
+    """The policy that they began with."""
+    rounds: int = 1
     states: int = 0
     budget: float = 0.0
     horizon: int = 0
@@ -64,9 +63,15 @@ class Spending(NamedTuple):
     steps: int = 0
     look_ahead: int = 0
 
+    @staticmethod
+    def total(parts: Sequence["Spending"]) -> "Spending":
+        """With the budget and the horizon of the last."""
+        names = "states", "rollouts", "steps", "look_ahead"
+        return parts[-1]._replace(**{name: sum(getattr(part, name) for part in parts) for name in names})
+
 
 class Diagnosis(NamedTuple):
-    """Figures that tell noise in the labels from error in the fit."""
+    """Figures that tell noise in the labels from error in the fit. They are of an iteration's last round."""
 
     tied: float = 0.0
     """The share of states where all actions tied."""
@@ -74,6 +79,8 @@ class Diagnosis(NamedTuple):
     """The share with a rival within two standard errors of the best action."""
     fit_regret: float = 0.0
     """The mean estimated regret of the new policy's actions."""
+    repeated: float = 0.0
+    """The share of drawn states that had been drawn before in their shard."""
 
 
 class Seconds(NamedTuple):
@@ -115,6 +122,18 @@ class Past:
         """The mean length of the current policy's episodes."""
         return self.performance(self.standing.current).episode_steps
 
+    def critic_of(self, policy: int) -> int:
+        """The last iteration that rolled out this policy and no other; or else the one that made it."""
+        for number, _, spending, *_ in self.iterations[:0:-1]:
+            if spending.rolled_out == policy and spending.rounds == 1:
+                return number
+        return policy
+
+    def last_half(self) -> list[Iteration]:
+        """The last iterations that together did at least half of the work."""
+        half = work_up_to(self.last.number) / 2
+        return [iteration for iteration in self.iterations[1:] if work_up_to(iteration.number) > half]
+
     def performance(self, number: int) -> Performance:
         return self.iterations[number].verdict.performance
 
@@ -123,15 +142,19 @@ class Past:
 
 
 class History:
-    """The iterations with their policies and evidence, in memory."""
+    """The iterations with their policies, critics and evidence, in memory."""
 
     def __init__(self, start: Policy) -> None:
         self.past = Past(())
         self._policies = {0: start}
+        self._critics: dict[int, Critic | None] = {0: None}
         self._evidence: dict[int, Evidence] = {}
 
     def policy(self, number: int) -> Policy:
         return self._policies[number]
+
+    def critic(self, number: int) -> Critic | None:
+        return self._critics[number]
 
     def evidence(self, number: int) -> Evidence:
         return self._evidence[number]
@@ -139,6 +162,7 @@ class History:
     def add(self, iteration: Iteration, products: Products | None = None) -> None:
         self.past = Past((*self.past.iterations, iteration))
         if products:
+            self._critics[iteration.number] = products.critic
             self._evidence[iteration.number] = products.evidence
             self._evidence.pop(iteration.number - KEPT_EVIDENCE, None)
         if products and products.policy:

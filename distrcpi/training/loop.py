@@ -1,28 +1,36 @@
 """Classification-based policy iteration."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from distrcpi.core.keys import generator
+from distrcpi.learning.critics import CriticLearner, NoCritic
 from distrcpi.runs.iterations import Products
+from distrcpi.training.broadcast import Agent
 from distrcpi.training.context import Context
 from distrcpi.training.diagnosis import diagnose
-from distrcpi.training.history import Iteration, Past, Seconds
+from distrcpi.training.fitter import Fitter
+from distrcpi.training.history import Iteration, Past, Seconds, Spending
 from distrcpi.training.parts.acceptance import Acceptance
 from distrcpi.training.parts.allocation import Allocation
 from distrcpi.training.parts.fitting import Fitting
-from distrcpi.training.parts.labelling import Labelling
+from distrcpi.training.parts.sizes import Sizes
 from distrcpi.training.parts.states import StateSource
 from distrcpi.training.parts.stopping import Stopping
+from distrcpi.training.plan import size_of, work_up_to
+from distrcpi.training.sampling import Sampler
 
 
 @dataclass(frozen=True)
 class Method:
     """The parts of the loop, in the order in which an iteration uses them."""
 
+    sizes: Sizes
     states: StateSource
     allocation: Allocation
-    labelling: Labelling
     fitting: Fitting
+    critic: CriticLearner
     acceptance: Acceptance
     stopping: Stopping
 
@@ -30,11 +38,15 @@ class Method:
 class Listener:
     """Hears of a run's progress. Subclass it, and pass it as `train(progress=)`."""
 
-    def rollouts(self, share: float) -> None:
-        """This much more of the iteration's budget has been run."""
+    def work(self, done: float, most: float) -> None:
+        """So much of the work is done. The run may end before the `most`, which is infinite if the clock decides."""
 
     def iteration(self, iteration: Iteration, *, resumed: bool) -> None:
         """An iteration has finished, or has been read from the run folder."""
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 def run_loop(method: Method, context: Context, listener: Listener) -> Past:
@@ -51,23 +63,50 @@ def run_loop(method: Method, context: Context, listener: Listener) -> Past:
             return past
         number += 1
         if number >= stored:
-            history.add(*_iterate(method, context, past, listener))
+            try:
+                history.add(*_iterate(method, context, past, _reporter(method.stopping, past, listener)))
+            except _OutOfTime:
+                return past
 
 
-def _iterate(method: Method, context: Context, past: Past, listener: Listener) -> tuple[Iteration, Products]:
+def _iterate(
+    method: Method, context: Context, past: Past, on_progress: Callable[[float], None]
+) -> tuple[Iteration, Products]:
     started = time.perf_counter()
-    rollout_set = method.states.draw(context, past)
-    estimates, spending = method.allocation.estimate(context, past, rollout_set, listener.rollouts)
-    evidence = method.labelling.evidence(context, past, estimates)
-    estimated = time.perf_counter()
-
-    pooled = method.labelling.pooled(context, past, evidence, spending.budget)
-    labels = method.labelling.choices(past, estimates)
-    policies = method.fitting.fit(context, past, pooled, labels, method.labelling.tie_weight)
-    policy = method.acceptance.screen(context, past, policies, estimates)
+    rounds = method.sizes.plan(context, past)
+    sampler = Sampler(context, past, method.states, method.allocation, rounds[0], method.critic != NoCritic())
+    policy_fit = method.fitting.begin(context, past)
+    critic_fit = method.critic.begin(context.current_critic(past), generator(context.seed, "critic", past.next_number))
+    spent = []
+    fitter = Fitter(policy_fit, critic_fit, side_by_side=context.dispatcher.executor.workers > 1)
+    for round_ in rounds:
+        agent = Agent(policy_fit.policy, critic_fit.critic)
+        sample = sampler.sample(agent, round_, lambda share: on_progress(share / len(rounds)))
+        fitter.learn(sample, round_.stage)
+        spent.append(sample.spending)
+    policy, critic = fitter.finish()
     fitted = time.perf_counter()
 
-    verdict = method.acceptance.judge(context, past, policy, estimates)
-    diagnosis = diagnose(context.model, policy or context.current_policy(past), estimates)
-    seconds = Seconds(estimated - started, fitted - estimated, time.perf_counter() - fitted)
-    return Iteration(past.next_number, verdict, spending, diagnosis, seconds), Products(estimates, evidence, policy)
+    assert sample.estimates is not None
+    spending = Spending.total(spent)._replace(rounds=len(rounds), rolled_out=past.standing.current)
+    verdict = method.acceptance.judge(context, past, policy, spending)
+    diagnosis = diagnose(context.model, policy or agent.policy, sample.estimates)
+    seconds = Seconds(fitted - started - fitter.seconds, fitter.seconds, time.perf_counter() - fitted)
+    products = Products(sample.estimates, sample.evidence, policy, critic)
+    return Iteration(past.next_number, verdict, spending, diagnosis, seconds), products
+
+
+def _reporter(stopping: Stopping, past: Past, listener: Listener) -> Callable[[float], None]:
+    """It is told of each further share of the next iteration. The first iteration is never given up."""
+    done = work_up_to(past.last.number)
+    size = size_of(past.next_number)
+    most = max(stopping.most_work(past), done + size)
+
+    def report(share: float) -> None:
+        nonlocal done
+        done += share * size
+        listener.work(min(done, most), most)
+        if past.last.number and time.monotonic() > stopping.deadline:
+            raise _OutOfTime
+
+    return report

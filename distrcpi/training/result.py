@@ -1,14 +1,18 @@
 """The result of training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from distrcpi.core.errors import InputError
 from distrcpi.evaluation.results import Evaluation
 from distrcpi.evaluation.scores import Score
 from distrcpi.policies.calling import CallablePolicy
+from distrcpi.policies.critic import Critic, ValueFunction
 from distrcpi.runs.rows import history_table
 from distrcpi.training.checkpoints import as_row
-from distrcpi.training.history import Iteration
+from distrcpi.training.diagnosis import advice
+from distrcpi.training.history import Iteration, Past
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,6 +38,33 @@ class Result:
     """What the run started from: "baseline", "random" or "given"."""
     iterations: tuple[Iteration, ...]
     """What `history` is made from."""
+    critic: Critic | None
+    """What `value` asks."""
+
+    def value(self, state: Any) -> float:
+        """The critic's estimate of the return from a state: its rewards from there on, under the discount.
+
+        Costs count as negative rewards. Where returns grow without end, as under average reward, only differences
+        between values mean anything. It is a fitted estimate, and is best in the states that the policy visits.
+
+        Args:
+            state: As for `policy(state)`.
+        """
+        return self._value_function(state)
+
+    @cached_property
+    def _value_function(self) -> ValueFunction:
+        if self.critic is None:
+            raise InputError("This run has no critic, so it has no values. Train with critic=True.")
+        return ValueFunction(self.policy.model, self.critic)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def advice(self) -> str:
+        """Whether more effort is likely to pay."""
+        return advice(Past(self.iterations))
 
     @property
     def history(self) -> "pa.Table":
@@ -61,7 +92,9 @@ class Result:
             "iterations": self.iterations[-1].number,
             "rollouts": sum(iteration.spending.rollouts for iteration in self.iterations),
             "steps": sum(iteration.spending.steps for iteration in self.iterations),
+            "advice": self.advice,
         } | self.evaluation.to_dict()
 
     def __repr__(self) -> str:
-        return f"Kept iteration {self.best_iteration} of {self.iterations[-1].number}\n{self.evaluation}"
+        text = f"Kept iteration {self.best_iteration} of {self.iterations[-1].number}\n{self.evaluation}"
+        return f"{text}\n{self.advice}" if self.best_iteration else text

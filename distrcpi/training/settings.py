@@ -16,6 +16,7 @@ from distrcpi.core.arguments import (
     as_state_count,
     flag,
     one_of,
+    real,
     unknown,
     whole,
 )
@@ -25,11 +26,15 @@ if TYPE_CHECKING:
 
     from distrcpi.allocators import AllocatorLike
     from distrcpi.learning.choice import LearnerLike
+    from distrcpi.learning.critics import CriticLike
     from distrcpi.learning.labels import LabelsLike
     from distrcpi.policies.loading import PolicyLike
 
 SAMPLINGS = ("fixed", "redrawn", "visited")
 MAX_ITERATIONS = 10_000
+MAX_EFFORT = 5_000
+LIMITS = ("effort", "time_limit", "iterations")
+"""The settings that only say where a run stops. It stops at the first of those that are given."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,22 @@ class _Positional(TypedDict, total=False):
 class Keywords(TypedDict, total=False):
     """None asks for the default."""
 
+    effort: Annotated[
+        float | None,
+        Setting(
+            "Multiplies the default work. A larger effort continues the same folder. Default: 1.",
+            float,
+            partial(real, "effort", low=0, high=MAX_EFFORT, above=True),
+        ),
+    ]
+    time_limit: Annotated[
+        float | None,
+        Setting(
+            "Keep improving for so many seconds, in place of the default work. A folder goes on from where it was.",
+            float,
+            partial(real, "time_limit", low=0, high=1e8, above=True),
+        ),
+    ]
     allocator: Annotated[
         "AllocatorLike | None",
         Setting("Where the rollouts go: a name such as ucb-e:hardness=400, or file.py:Class.", str, default="auto"),
@@ -72,14 +93,24 @@ class Keywords(TypedDict, total=False):
     labels: Annotated[
         "LabelsLike | None",
         Setting(
-            "From Q estimates to examples: soft (the default), argmax, significant, cost-sensitive or regression.", str
+            "From Q estimates to examples: advantages, soft, argmax, significant, cost-sensitive or regression. "
+            "Default: by the learner.",
+            str,
         ),
     ]
     learner: Annotated[
         "LearnerLike | None",
         Setting(
-            "network (the default), mlp, logistic, tree, forest, boosting, svm or neighbors; from Python also any "
-            "scikit-learn estimator.",
+            "online (the default), network (the default where you give states, a budget or labels), mlp, logistic, "
+            "tree, forest, boosting, svm or neighbors; from Python also any scikit-learn estimator.",
+            str,
+        ),
+    ]
+    critic: Annotated[
+        "CriticLike | None",
+        Setting(
+            "What values a rollout's last state: online (the default), linear, mlp, tree, forest or boosting; from "
+            "Python also any scikit-learn regressor. With false, rollouts are long and nothing does.",
             str,
         ),
     ]
@@ -113,7 +144,7 @@ class Keywords(TypedDict, total=False):
     iterations: Annotated[
         int | None,
         Setting(
-            "How many to run. Default: until three have stalled, and at most 30.",
+            "How many to run. Default: by the effort.",
             int,
             partial(whole, "iterations", low=0, high=MAX_ITERATIONS),
         ),

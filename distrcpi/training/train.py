@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import logging
 import os
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -20,10 +21,11 @@ from distrcpi.simulators.loading import ModelLike, as_model
 from distrcpi.storage.leases import holding
 from distrcpi.training.checkpoints import StoredHistory
 from distrcpi.training.context import Context
-from distrcpi.training.diagnosis import advice
 from distrcpi.training.history import History
 from distrcpi.training.loop import Listener, run_loop
-from distrcpi.training.presets import assemble, complete
+from distrcpi.training.methods import assemble
+from distrcpi.training.presets import complete
+from distrcpi.training.progress import ProgressBar
 from distrcpi.training.result import Result
 from distrcpi.training.settings import SETTINGS, Keywords, Settings
 from distrcpi.training.warming import compile_ahead
@@ -39,7 +41,7 @@ def train(
     ray: str | None = None,
     timeout: float | None = None,
     out: str | os.PathLike | None = None,
-    progress: Listener | None = None,
+    progress: Listener | bool = True,
     **keywords: Unpack[Keywords],
 ) -> Result:
     """Learn a policy. Sizes that are left out follow from the problem.
@@ -52,7 +54,7 @@ def train(
         ray: "local" to start a private Ray, or "auto" or HOST:PORT to join a cluster.
         timeout: The seconds without progress after which a worker counts as hung. Default: 300.
         out: A folder in which every iteration is stored. The same call then resumes.
-        progress: A `distrcpi.training.loop.Listener`, to be told of each iteration.
+        progress: Whether to show a bar in a terminal or a notebook; or a `distrcpi.training.loop.Listener`.
 
     Example:
         >>> result = distrcpi.train("mountain-car", states=300, budget=10, iterations=2)
@@ -61,6 +63,7 @@ def train(
         >>> result.policy([-0.5, 0.01]) in (0, 1, 2)
         True
     """
+    started = time.monotonic()
     model = as_model(simulator, keywords.get("discount"))
     settings = complete(model, {**keywords, "policy": policy})
     with ExitStack() as stack:
@@ -69,12 +72,14 @@ def train(
         else:
             stack.enter_context(holding(Path(out), MANIFEST))
             history = StoredHistory(Path(out), model, settings)
+        if progress is True:
+            progress = stack.enter_context(closing(ProgressBar(settings["time_limit"])))
         executor = stack.enter_context(open_executor(workers, ray, timeout))
         executor.prepare(compile_ahead, (model,), long_job=settings["iterations"] is None)
         model = after_trial(model, executor, with_random(settings["policy"]))
-        result = run_training(Dispatcher(model, executor), settings, history, progress)
-    if text := advice(result.iterations[-1]):
-        logging.getLogger("distrcpi").warning(text)
+        result = run_training(Dispatcher(model, executor), settings, history, progress or None, started=started)
+    if result.advice and not result.best_iteration:
+        logging.getLogger("distrcpi").warning(result.advice)
     return result
 
 
@@ -84,15 +89,19 @@ def run_training(
     history: History,
     listener: Listener | None = None,
     final_episodes: EpisodeCount | None = None,
+    started: float | None = None,
 ) -> Result:
     """Run the loop, and then score its choice on episodes that played no part in making it."""
     model = dispatcher.model
     context = Context(dispatcher, history, settings["seed"])
-    past = run_loop(assemble(model, settings), context, listener or Listener())
+    method = assemble(model, settings, started or time.monotonic(), stored=history.past.next_number)
+    past = run_loop(method, context, listener or Listener())
     policies = {"policy": history.policy(past.standing.best), "start": history.policy(0)}
     evaluator = context.new_evaluator("final")
     evaluation = evaluator.evaluate(policies, final_episodes or evaluator.allowance.episodes(_FINAL_SHARE))
-    result = Result(CallablePolicy(model, policies["policy"]), evaluation, kind_of(policies["start"]), past.iterations)
+    critic = history.critic(past.critic_of(past.standing.current) or past.last.number)
+    policy = CallablePolicy(model, policies["policy"])
+    result = Result(policy, evaluation, kind_of(policies["start"]), past.iterations, critic)
     history.finish(result.summary())
     return result
 

@@ -12,33 +12,42 @@ import pytest
 import distrcpi
 from tests.models import all_gone, numbers, start, wait_until
 
-RUN = ("train", "mountain-car", "--states", 300, "--budget", 20, "--iterations", 4, "--seed", 3)
+RUNS = {
+    "small rounds": {"simulator": "lost-sales", "iterations": 3, "seed": 3},
+    "large rounds": {"simulator": "mountain-car", "states": 300, "budget": 20, "iterations": 4, "seed": 3},
+}
 
 
 def contents(run):
     found = {"history": numbers(pq.read_table(run / "history.parquet")), "result": (run / "result.json").read_text()}
     for folder in sorted(run.glob("iterations/00[1-9]")):
-        with np.load(folder / "policy.npz") as arrays:
-            found[folder.name] = pq.read_table(folder / "q.parquet"), [array.tobytes() for array in arrays.values()]
+        found[folder.name] = pq.read_table(folder / "q.parquet")
+        for name in ("policy.npz", "critic.npz"):
+            with np.load(folder / name) as arrays:
+                found[folder.name, name] = [array.tobytes() for array in arrays.values()]
     return found
 
 
-@pytest.fixture(scope="module")
-def serial(tmp_path_factory):
+@pytest.fixture(scope="module", params=RUNS.values(), ids=RUNS)
+def serial(request, tmp_path_factory):
+    """The command line of a run, and what it gives in one process."""
     out = tmp_path_factory.mktemp("serial")
-    distrcpi.train("mountain-car", states=300, budget=20, iterations=4, seed=3, workers=1, out=out)
-    return contents(out)
+    distrcpi.train(**request.param, workers=1, out=out)
+    (_, simulator), *settings = request.param.items()
+    return ("train", simulator, *(f"--{name}={value}" for name, value in settings)), contents(out)
 
 
 @pytest.mark.parametrize("where", [("--workers", 2), ("--ray", "local")])
 def test_processes_and_ray_match_one_process(serial, tmp_path, where):
-    run = start(*RUN, *where, "--out", tmp_path)
+    line, expected = serial
+    run = start(*line, *where, "--out", tmp_path)
     assert run.wait() == 0, run.stderr.read()
-    assert contents(tmp_path) == serial
+    assert contents(tmp_path) == expected
 
 
 def test_kill_9_and_resume(serial, tmp_path):
-    run = start(*RUN, "--workers", 2, "--out", tmp_path)
+    line, expected = serial
+    run = start(*line, "--workers", 2, "--out", tmp_path)
     wait_until((tmp_path / "iterations/001/record.json").exists)
     (driver,) = psutil.Process(run.pid).children()
     workers = driver.children()
@@ -47,8 +56,8 @@ def test_kill_9_and_resume(serial, tmp_path):
     assert all_gone([driver])
     assert not (tmp_path / "result.json").exists()
     assert len(workers) == 2 and all_gone(workers)
-    assert start(*RUN, "--workers", 1, "--out", tmp_path).wait() == 0
-    assert contents(tmp_path) == serial
+    assert start(*line, "--workers", 1, "--out", tmp_path).wait() == 0
+    assert contents(tmp_path) == expected
 
 
 def test_an_unguarded_script_with_a_helper_file_and_a_lambda(tmp_path):

@@ -97,7 +97,7 @@ def short_run(model, **settings):
 EXPERIMENTS = {
     "paired estimates": q_estimates,
     "independent estimates": lambda model: q_estimates(model, allocator="successive-rejects", paired=False),
-    "default run": lambda model: short_run(model, learner="network:steps=8"),  # a long fit amplifies rounding
+    "large rounds": lambda model: short_run(model, learner="network:steps=8"),  # a long fit amplifies rounding
     "textbook run": lambda model: short_run(model, textbook=True, learner="tree", horizon=25),
 }
 CASES = [f"{model}: {experiment}" for model in MODELS for experiment in EXPERIMENTS]
@@ -111,7 +111,7 @@ def results_of(case):
 @pytest.mark.parametrize("case", CASES)
 def test_results_are_those_stored(case):
     found, stored = results_of(case), json.loads(STORED.read_text())[case]
-    has_near_ties = case in ("float: default run", "python: default run")  # a float32 network on float states
+    has_near_ties = case in ("float: large rounds", "python: large rounds")  # a float32 network on float states
     assert found.keys() == stored.keys()
     for name, value in found.items():
         np.testing.assert_allclose(

@@ -7,8 +7,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import distrcpi
 from distrcpi.learning.evidence import Evidence
-from distrcpi.learning.labels import LABELS, Soft, as_labels
-from distrcpi.learning.network import NetworkLearner
+from distrcpi.learning.labels import LABELS, as_labels
 from distrcpi.simulators import MountainCar
 
 REGRET = np.array([[0, 1, 3], [0.2, 0, np.inf], [0, 0, 0], [0, 0, 0], [0, 0, 2]])
@@ -72,6 +71,7 @@ def test_noise_is_relative_to_the_true_regrets():
     "choice",
     [{"labels": name} for name in LABELS]
     + [{"learner": name} for name in ("logistic", "neighbors", KNeighborsRegressor(), ExtraTreesRegressor(10))]
+    + [{"learner": "online", "labels": name} for name in LABELS]
     + [{"allocator": "rspi"}],
     ids=str,
 )
@@ -80,7 +80,5 @@ def test_every_way_to_a_policy_learns(choice):
     assert result.score.mean < 130
 
 
-def test_what_the_user_sets_is_not_varied():
-    assert len(Soft().variants()) > 1 and len(NetworkLearner().variants()) > 1
-    for part in (Soft(2.0), NetworkLearner((32, 32))):
-        assert part.variants() == [part]
+def test_advantages_are_centred_on_the_actions_that_were_tried_and_not_scaled():
+    np.testing.assert_allclose(examples("advantages").target[:2], [[4 / 3, 1 / 3, -5 / 3], [-0.1, 0.1, 0]])

@@ -11,10 +11,11 @@ from distrcpi.policies import cache
 class Decider:
     """A policy whose answer depends on every bit of the state, and that counts how often it is asked."""
 
-    def __init__(self, size):
+    def __init__(self, size, changes=False):
         self.asked = 0
         self.lanes = Lanes(size, np.dtype(np.int64))
-        self.cached = cache.cached(self.bind, self.lanes)
+        self.reloads = np.zeros(1, np.int64) if changes else None
+        self.cached = cache.cached(self.bind, self.lanes, lambda lanes: lanes.action, self.reloads)
 
     def bind(self, unseen):
         self.unseen = unseen
@@ -55,6 +56,15 @@ def test_a_state_is_decided_once():
     decider.asked = 0
     np.testing.assert_array_equal(decider.decide(states), answer(states))
     assert decider.asked == 0
+
+
+def test_new_weights_empty_the_table():
+    states = np.arange(30).reshape(10, 3)
+    decider = Decider(3, changes=True)
+    for reloads, asked in ((0, 10), (0, 10), (1, 20), (1, 20)):
+        decider.reloads[0] = reloads
+        decider.decide(states)
+        assert decider.asked == asked
 
 
 @pytest.mark.parametrize(("reach", "is_bypassed"), [(100, False), (10_000, True)])

@@ -176,7 +176,7 @@ def test_a_stored_estimator_of_the_users_needs_their_trust(tmp_path):
 
 
 def test_a_policy_deploys_without_ray_and_exports_to_a_table(cli, tmp_path):
-    result = distrcpi.train(Queue(), workers=1, out=tmp_path / "run")
+    result = distrcpi.train(Queue(), iterations=2, workers=1, out=tmp_path / "run")
     assert optimality_gap(Queue(), result.policy).percent < 0.2
     with pytest.raises(distrcpi.InputError, match="your own simulator"):
         distrcpi.load_policy("run")

@@ -17,6 +17,9 @@ VALUES = {
     "allocator": "uniform",
     "labels": "cost-sensitive",
     "learner": "tree",
+    "critic": "linear",
+    "effort": 2.0,
+    "time_limit": 1000.0,
     "states": 20,
     "sampling": "visited",
     "budget": 3.0,
@@ -32,7 +35,9 @@ VALUES = {
 def test_python_the_command_line_and_a_sweep_give_one_run(cli, tmp_path):
     assert VALUES.keys() == SETTINGS.keys() <= inspect.signature(distrcpi.train).parameters.keys()
     result = distrcpi.train("mountain-car", workers=1, out=tmp_path / "python", **VALUES)
-    options = [f"--{name}" if value is True else f"--{name}={value}" for name, value in VALUES.items()]
+    options = [
+        f"--{name}" if value is True else f"--{name.replace('_', '-')}={value}" for name, value in VALUES.items()
+    ]
     assert cli("train", "mountain-car", *options, "--workers=1", "--out=command")[0] == 0
     for name in ("settings.json", "result.json"):
         assert (tmp_path / "python" / name).read_text() == (tmp_path / "command" / name).read_text()

@@ -13,12 +13,12 @@ SMALL = {"states": 200, "budget": 10, "workers": 1}
 
 
 def test_mountain_car_comes_near_its_optimum():
-    policy = distrcpi.train(MountainCar(), workers=1).policy
+    policy = distrcpi.train(MountainCar(), iterations=5, workers=1).policy
     assert distrcpi.evaluate(MountainCar(), policy, episodes=40_000, workers=1)["policy"].mean <= 50.6
 
 
 def test_the_pendulum_balances():
-    assert distrcpi.train(InvertedPendulum(), workers=1).score.mean >= 2970
+    assert distrcpi.train(InvertedPendulum(), iterations=1, workers=1).score.mean >= 2970
 
 
 def test_lost_sales_beats_its_baseline_within_the_mask():
@@ -74,10 +74,10 @@ def test_other_settings_are_refused_with_the_difference(tmp_path):
         distrcpi.train(Queue(0.7), iterations=1, seed=1, out=tmp_path, **SMALL)
 
 
-def test_a_budget_that_was_a_ceiling_does_not_mix_with_a_fixed_one(tmp_path):
-    distrcpi.train(Queue(), out=tmp_path, **SMALL)
-    with pytest.raises(distrcpi.InputError, match="begun without iterations"):
-        distrcpi.train(Queue(), iterations=20, out=tmp_path, **SMALL)
+@pytest.mark.parametrize("allocator", ["auto", "uniform", "successive-rejects", "ucb-e", "rspi"])
+def test_allocators_work_in_small_rounds(allocator):
+    result = distrcpi.train(MountainCar(), learner="online", allocator=allocator, budget=4, iterations=2, workers=1)
+    assert result.history["rounds"][2].as_py() > 1 and result.score.mean < 70
 
 
 def test_an_attempt_that_failed_at_once_leaves_its_folder_free(tmp_path):

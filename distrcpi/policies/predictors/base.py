@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distrcpi.compiler import Routine, bind
+from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.core.errors import InputError
-from distrcpi.models.lanes import WIDTH
+from distrcpi.models.lanes import WIDTH, Lanes
+from distrcpi.models.model import Model
 
 
 class Predictor(ABC):
@@ -15,10 +16,17 @@ class Predictor(ABC):
 
     width = WIDTH
     """How many lanes it works on best at once."""
+    reloads: np.ndarray | None = None
+    """If it can change, this holds how often it has."""
 
     @abstractmethod
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
         """The routine that fills float32 `outputs` (outputs, lanes) from `features` (features, lanes)."""
+
+    def bind_to_lanes(self, model: Model, lanes: Lanes, outputs: np.ndarray) -> Routine:
+        """The same from the lanes' states."""
+        observer = model.dynamics.observer(lanes)
+        return in_sequence(*observer.routines, self.bind(observer.features, outputs))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A look-up table over numbered states."""
+"""Look-up tables over numbered states."""
 
 from dataclasses import dataclass
 
@@ -26,9 +26,35 @@ class _LookUp:
 
     def run(self, n: int) -> int:
         for i in range(n):
-            state = int(self.features[0, i])
-            if not 0 <= state < len(self.choice):
-                raise ValueError("there is no such state")
+            state = _state_number(self.features[0, i], len(self.choice))
             for row in range(len(self.outputs)):
                 self.outputs[row, i] = row == self.choice[state]
         return n
+
+
+@dataclass(frozen=True, eq=False)
+class ValueTable(Predictor):
+    values: np.ndarray
+    """The one output, for each state."""
+
+    def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
+        require_shapes(features, 1, outputs, 1)
+        return bind(_ReadValues(self.values.astype(float).ravel(), features, outputs))
+
+
+class _ReadValues:
+    def __init__(self, values: np.ndarray, features: np.ndarray, outputs: np.ndarray) -> None:
+        self.values = values
+        self.features = features
+        self.outputs = outputs
+
+    def run(self, n: int) -> int:
+        for i in range(n):
+            self.outputs[0, i] = self.values[_state_number(self.features[0, i], len(self.values))]
+        return n
+
+
+def _state_number(feature: float, n_states: int) -> int:
+    if not 0 <= feature < n_states:
+        raise ValueError("there is no such state")
+    return int(feature)

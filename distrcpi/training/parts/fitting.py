@@ -1,53 +1,145 @@
-"""The part that fits new policies to the evidence."""
+"""The part that fits the policy to the evidence: afresh in each iteration, or a little in every round."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from distrcpi.core.keys import generator
 from distrcpi.learning.evidence import Evidence
-from distrcpi.learning.examples import Examples
-from distrcpi.learning.labels import Labels
+from distrcpi.learning.labels import Labels, imitation
 from distrcpi.learning.learner import Learner
+from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer
+from distrcpi.learning.stage import Stage
 from distrcpi.policies.base import Policy
 from distrcpi.processes import watchdog
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
 
+_MOSTLY_TIED = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
+
+
+class PolicyFit(ABC):
+    """A policy on its way through one iteration."""
+
+    def __init__(self, context: Context, past: Past) -> None:
+        self.context = context
+        self.past = past
+        self.rng = generator(context.seed, "fit", past.next_number)
+        self.policy = context.current_policy(past)
+        """For the next round's rollouts."""
+
+    @abstractmethod
+    def learn(self, evidence: Evidence, stage: Stage) -> None:
+        """From one round."""
+
+    @abstractmethod
+    def finish(self) -> Policy | None:
+        """None if there was nothing to learn from."""
+
 
 @dataclass(frozen=True)
-class Fitting:
-    learners: tuple[Learner, ...]
-    """Each is fitted. One that is listed again gets randomly weighted examples, so that its fit differs."""
-    warm_start: bool
-    """Whether they start from the current policy."""
+class Fitting(ABC):
+    labels: Labels
+    tie_weight: float
+    """Of an example that keeps the current action where all actions tie."""
 
-    def fit(
-        self, context: Context, past: Past, evidence: Evidence, labels: Sequence[Labels], tie_weight: float
-    ) -> list[Policy]:
-        """A policy for each way to label and each learner; none if there is nothing to learn from."""
-        if not evidence.informative.any():
-            return []
-        model = context.model
-        rng = generator(context.seed, "fit", past.next_number)
-        start = context.current_policy(past) if self.warm_start else None
-        action_features = model.action_features if self.learners[0].takes_action_features else None
-        if action_features is None:
-            evidence = evidence.narrowed(evidence.cover(rng))
-        policies = []
-        for each in labels:
-            examples = replace(each.examples(evidence, rng, tie_weight), action_features=action_features)
-            if model.spaces.hides_mask:
-                examples = examples.shunning_untried()
+    @abstractmethod
+    def begin(self, context: Context, past: Past) -> PolicyFit: ...
+
+
+@dataclass(frozen=True)
+class Continuing(Fitting):
+    learner: OnlineLearner
+    opening_rounds: int
+    """A new network leaves so many to the starting policy, and meanwhile learns to imitate it."""
+
+    def begin(self, context: Context, past: Past) -> PolicyFit:
+        return _ContinuingFit(self, context, past)
+
+
+class _ContinuingFit(PolicyFit):
+    def __init__(self, part: Continuing, context: Context, past: Past) -> None:
+        super().__init__(context, past)
+        self._part = part
+        self._is_new = not part.learner.can_continue(self.policy, context.model.spaces.n_actions)
+        self._trainer: PolicyTrainer | None = None
+        self._has_learned = False
+
+    def learn(self, evidence: Evidence, stage: Stage) -> None:
+        part = self._part
+        trainer = self._trainer = self._trainer or self._new_trainer(evidence)
+        opening = min(part.opening_rounds, max(stage.rounds // 2, 1)) if self._is_new else 0
+        imitates = stage.number < opening and self.policy.deterministic
+        if imitates and len((examples := imitation(evidence)).weight):
+            trainer.imitate(examples, stage)
+        is_last_opening_round = stage.number >= opening - 1
+        if evidence.informative.any() and (is_last_opening_round or not imitates):
+            examples = part.labels.examples(evidence, self.rng, part.tie_weight)
             if len(examples.weight):
-                policies += self._fit_all(examples, start, rng)
-        return policies
+                trainer.improve(examples, stage)
+                self._has_learned = True
+        if self._has_learned and is_last_opening_round:
+            self.policy = trainer.latest()
 
-    def _fit_all(self, examples: Examples, start: Policy | None, rng: np.random.Generator) -> list[Policy]:
-        policies = []
-        for k, learner in enumerate(self.learners):
-            factor = rng.exponential(size=len(examples.weight)) if learner in self.learners[:k] else 1
+    def finish(self) -> Policy | None:
+        return self._trainer.averaged() if self._trainer and self._has_learned else None
+
+    def _new_trainer(self, evidence: Evidence) -> PolicyTrainer:
+        learner = self._part.learner
+        if self._is_new:
+            start = learner.new_network(evidence.features, self.context.model.spaces.n_actions, self.rng)
+        else:
+            start = self.policy.predictor  # type: ignore[attr-defined]
+        return PolicyTrainer(learner.prepared(start, evidence.features), evidence.actions.shape[1], learner, self.rng)
+
+
+@dataclass(frozen=True)
+class Refitting(Fitting):
+    learner: Learner
+    warm_start: bool
+    """Whether it starts from the current policy."""
+    reused_iterations: int
+    """How far back evidence is used again."""
+
+    def begin(self, context: Context, past: Past) -> PolicyFit:
+        return _Refit(self, context, past)
+
+
+class _Refit(PolicyFit):
+    def __init__(self, part: Refitting, context: Context, past: Past) -> None:
+        super().__init__(context, past)
+        self._part = part
+        self._fitted: Policy | None = None
+
+    def learn(self, evidence: Evidence, stage: Stage) -> None:
+        part = self._part
+        model = self.context.model
+        evidence = self._pooled(evidence)
+        if not evidence.informative.any():
+            return
+        action_features = model.action_features if part.learner.takes_action_features else None
+        if action_features is None:
+            evidence = evidence.narrowed(evidence.cover(self.rng))
+        examples = replace(part.labels.examples(evidence, self.rng, part.tie_weight), action_features=action_features)
+        if model.spaces.hides_mask:
+            examples = examples.shunning_untried()
+        if len(examples.weight):
             with watchdog.watching(0):
-                policies.append(learner.fit(replace(examples, weight=examples.weight * factor), start, rng))
-        return policies
+                self._fitted = part.learner.fit(examples, self.policy if part.warm_start else None, self.rng)
+
+    def finish(self) -> Policy | None:
+        return self._fitted
+
+    def _pooled(self, evidence: Evidence) -> Evidence:
+        """With that of recent iterations which rolled out the same policy. If it mostly ties, any will do."""
+        past = self.past
+        mostly_tied = np.mean(evidence.informative) < _MOSTLY_TIED
+        earlier = [
+            self.context.history.evidence(iteration.number)
+            for iteration in past.iterations[max(past.next_number - self._part.reused_iterations, 1) :]
+            if mostly_tied or iteration.spending.rolled_out == past.standing.current
+        ]
+        if not earlier:
+            return evidence
+        return Evidence.joined([*earlier, evidence]).capped(generator(self.context.seed, "pool", past.last.number))

@@ -1,61 +1,192 @@
-"""Sizes that the user left open, worked out from the problem and never from the clock."""
+"""The part that plans an iteration's rounds. Sizes that the user left open follow from the model, never the clock."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.core.objective import Objective
-from distrcpi.estimation.candidates import training_candidates
-from distrcpi.estimation.horizons import HorizonProbe, discounted_horizon
-from distrcpi.models.model import Model
+from distrcpi.estimation.candidates import CandidateChooser
+from distrcpi.estimation.horizons import discounted_horizon
+from distrcpi.learning.stage import Stage
+from distrcpi.rollouts.walkers import STRIDE
+from distrcpi.training.context import Context
 from distrcpi.training.history import Past
+from distrcpi.training.plan import Budget, Round, size_of, work_up_to
 
-_MOST_DOUBLINGS = 2
 _MOST_BUDGET = 20_000
 _FINAL_WEIGHT = 0.01
+_PASSES = 2.0
+_REPLICATES_PER_WORK = 3  # early on, more rounds do more good
+_SHORT_HORIZON = 16
+_LONGEST_SHORT_HORIZON = 64
+_MANY_REPLICATES = 8
+_OVERHEAD = 5  # of a rollout, in steps
+_GRADIENT_STEPS = 128  # the fewest in an iteration
+_GRADIENT_STEPS_ON_FEW_STATES = 512
 
 
-class GivenSize(NamedTuple):
-    """The user's number of states or budget, if there is one."""
+class Given(NamedTuple):
+    """The user's own sizes. None leaves one open."""
 
-    value: float | None
-    is_ceiling: bool = False
-    """Whether it is kept for when the default size has stopped helping."""
+    states: int | None
+    budget: float | None
+    horizon: int | None
 
-    def or_default(self, default: float, past: Past) -> float:
-        if self.value is None:
-            return default
-        return min(self.value, default) if self.is_ceiling and not past.standing.stalls else self.value
+
+class LongHorizon(NamedTuple):
+    """For rollouts that no well-trained critic closes."""
+
+    first_weight: float
+    """Where episodes end, rollouts go on until the discount has fallen to this. Larger iterations look further."""
+    endless: int
+    """The most where they do not."""
+
+    def of(self, context: Context, past: Past, size: float) -> int:
+        objective = context.model.objective
+        if context.episodes_end(past):
+            return discounted_horizon(objective, max(self.first_weight**size, _FINAL_WEIGHT))
+        return min(discounted_horizon(objective), self.endless)
 
 
 @dataclass(frozen=True)
-class DefaultSizes:
-    """An iteration is given a number of simulator steps. That and the length of a rollout give the other sizes."""
+class Sizes(ABC):
+    given: Given
+    candidates: CandidateChooser
+    long_horizon: LongHorizon
+
+    @abstractmethod
+    def plan(self, context: Context, past: Past) -> list[Round]: ...
+
+
+@dataclass(frozen=True)
+class OneRound(Sizes):
+    """For a learner that fits once in an iteration. The steps and the length of a rollout give the other sizes."""
 
     first_steps: float
-    """Each stall doubles them."""
+    growth: float
+    """An iteration's steps grow by this power of its size."""
     least_states: int
     most_states: int
     least_budget: int
-    first_weight: float
-    """Where episodes end, rollouts go on until the discount has fallen to this. Each stall doubles their length."""
-    probe: HorizonProbe
-    """Finds the horizon where they do not end."""
+    fixed_states: bool
 
-    def steps(self, past: Past) -> float:
-        return self.first_steps * 2 ** min(past.standing.stalls, _MOST_DOUBLINGS)
+    def plan(self, context: Context, past: Past) -> list[Round]:
+        size = self._size(past)
+        horizon = self.given.horizon or self.long_horizon.of(context, past, size)
+        states = self.given.states or self._states(context, past.up_to(0) if self.fixed_states else past)
+        affordable = self.first_steps * size / min(past.episode_steps, horizon)
+        budget = Budget(self.least_budget, _MOST_BUDGET, affordable)
+        if self.given.budget:
+            budget = Budget.exactly(self.given.budget)
+        return [
+            Round(
+                Stage(0, 1, work_up_to(past.last.number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES),
+                1,
+                states,
+                budget,
+                horizon,
+            )
+        ]
 
-    def episodic_horizon(self, objective: Objective, stalls: int) -> int:
-        lengthening = 2 ** min(stalls, 10)
-        return discounted_horizon(objective, max(self.first_weight**lengthening, _FINAL_WEIGHT))
+    def _size(self, past: Past) -> float:
+        return size_of(past.next_number) ** self.growth
 
-    def states(self, model: Model, past: Past) -> int:
+    def _states(self, context: Context, past: Past) -> int:
         """As many as can have one rollout of each action."""
-        length = min(past.episode_steps, self.episodic_horizon(model.objective, stalls=0))
-        steps_each = training_candidates(model).per_state * length
-        return int(np.clip(self.steps(past) / steps_each, self.least_states, self.most_states))
+        length = min(past.episode_steps, discounted_horizon(context.model.objective, self.long_horizon.first_weight))
+        steps_each = self.candidates.per_state * length
+        return int(np.clip(self.first_steps * self._size(past) / steps_each, self.least_states, self.most_states))
 
-    def budget(self, past: Past, pairs: int, horizon: int) -> float:
-        affordable = self.steps(past) / (pairs * min(past.episode_steps, horizon))
-        return float(np.clip(round(affordable), self.least_budget, _MOST_BUDGET))
+
+class Prices(NamedTuple):
+    """What things cost, as shares of the first iteration's work."""
+
+    state: float
+    """Its bookkeeping and its part in the fits."""
+    step: float
+    repeated_step: float
+    """From a state that has been decided before."""
+
+
+@dataclass(frozen=True)
+class ManyRounds(Sizes):
+    """For a learner that goes on from round to round: as many small rounds as the iteration's work pays for."""
+
+    prices: Prices
+    shards: int
+    shard_states: int
+    window: int
+    """As in a `Stage`."""
+    least_budget: float
+    most_replicates: int
+    has_critic: bool
+    critic_learns_each_round: bool
+
+    def plan(self, context: Context, past: Past) -> list[Round]:
+        size = size_of(past.next_number)
+        budget = self.given.budget or max(self._replicates(past), self.least_budget)
+        horizon = self.given.horizon or self._horizon(context, past, size)
+        states = size / self._price_of_a_state(past, budget, horizon)
+        fewest = self.shard_states // 8
+        most = max(self.shard_states / max(self.given.budget or 1, 1), fewest)
+        rounds = math.ceil(states / self.shards / most)
+        shard_states = max(int(states / self.shards / rounds), fewest)
+        steps = _GRADIENT_STEPS_ON_FEW_STATES if self.given.budget else _GRADIENT_STEPS
+        first = Stage(
+            number=0,
+            rounds=rounds,
+            age=work_up_to(past.last.number),
+            passes=_PASSES * math.sqrt(max(self.given.budget or 1, 1)),
+            least_steps=steps // rounds,
+            window=self.window,
+        )
+        stages = [first._replace(number=number, age=first.age + size * number / rounds) for number in range(rounds)]
+        return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
+
+    def _replicates(self, past: Past) -> int:
+        """Where states repeat, new ones teach little and steps are cheap, so the work is better spent on noise."""
+        wanted = 1 + int((self.most_replicates - 1) * past.last.diagnosis.repeated)
+        return min(wanted, _REPLICATES_PER_WORK * math.ceil(work_up_to(past.next_number)))
+
+    def _horizon(self, context: Context, past: Past, size: float) -> int:
+        """A critic sees one horizon further with each fit. Where fits are few, rollouts shorten only as they add up."""
+        long_horizon = self.long_horizon.of(context, past, size)
+        if not self.has_critic:
+            return long_horizon
+        shortest = min(self._short_horizon(past), long_horizon)
+        if self.critic_learns_each_round and not self.given.budget:
+            return shortest
+        return max(long_horizon // (1 + self._critic_fits(past)), shortest)
+
+    def _short_horizon(self, past: Past) -> int:
+        """Shorter where states repeat, since the critic is then accurate. Longer where a score takes long to settle."""
+        if not math.isfinite(past.performance(past.standing.current).score):
+            return _LONGEST_SHORT_HORIZON if past.standing.current else _SHORT_HORIZON
+        least = _SHORT_HORIZON // 2 if self._replicates(past) >= _MANY_REPLICATES else _SHORT_HORIZON
+        return int(np.clip(round(math.sqrt(past.episode_steps) / 4), least, _LONGEST_SHORT_HORIZON))
+
+    def _critic_fits(self, past: Past) -> int:
+        """How often the current critic has been fitted."""
+        fits = 0
+        number = past.standing.current
+        while number:
+            spending = past.iterations[number].spending
+            fits += spending.rounds if self.critic_learns_each_round else 1
+            number = spending.rolled_out
+        return fits
+
+    def _price_of_a_state(self, past: Past, budget: float, horizon: int) -> float:
+        """Going by the last iteration, if there is one."""
+        spent = past.last.spending
+        if spent.rollouts:
+            actions = spent.rollouts / spent.states / spent.budget
+            length = min(horizon * spent.steps / spent.rollouts / spent.horizon, past.episode_steps)
+        else:
+            actions = self.candidates.per_state
+            length = min(horizon, past.episode_steps)
+        repeats = min(4 * past.last.diagnosis.repeated, 1.0)
+        step = self.prices.step ** (1 - repeats) * self.prices.repeated_step**repeats
+        walking = min(STRIDE, past.episode_steps) * self.prices.step
+        return self.prices.state + walking + actions * budget * (length + _OVERHEAD) * step

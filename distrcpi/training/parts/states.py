@@ -1,30 +1,59 @@
-"""The part that gives each iteration its rollout states."""
+"""The part that gives each round its rollout states."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from distrcpi.core.keys import key_of
 from distrcpi.estimation.rollout_set import RolloutSet
 from distrcpi.estimation.states import StateSampler, distinct
+from distrcpi.executors.dispatch import Dispatcher
+from distrcpi.policies.base import Policy
 from distrcpi.policies.random_actions import ExploringPolicy
+from distrcpi.rollouts.walkers import STRIDE, Walk, Walkers, walk
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
-from distrcpi.training.parts.sizes import DefaultSizes, GivenSize
+from distrcpi.training.plan import Round
+
+_LEAST_HEAD_START = 1000  # steps; a long iteration may spend as much on it as on the rest of its walking
+_EPISODES_TO_COMPARE = 20
+_DOUBLINGS = 6  # a random action is then held for up to 64 steps
 
 
-class StateSource(Protocol):
-    def draw(self, context: Context, past: Past) -> RolloutSet: ...
+class Request(NamedTuple):
+    seed: int
+    stream: int
+    shard: int
+    round: Round
+    walkers: Walkers | None
+    """As the last round left them."""
+
+
+class Drawn(NamedTuple):
+    states: np.ndarray
+    walkers: Walkers | None = None
+
+
+class StateSource(ABC):
+    def for_iteration(self, context: Context, past: Past, first: Round) -> "StateSource":
+        """With all that it needs to know of the past, so that it can draw on a worker."""
+        return self
+
+    @abstractmethod
+    def rollout_set(
+        self, dispatcher: Dispatcher, policy: Policy, request: Request
+    ) -> tuple[RolloutSet, Walkers | None]:
+        """And the walkers for the next round."""
 
 
 @dataclass(frozen=True)
-class GivenStates:
+class GivenStates(StateSource):
     states: np.ndarray
 
-    def draw(self, context: Context, past: Past) -> RolloutSet:
-        return RolloutSet(self.states)
+    def rollout_set(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> tuple[RolloutSet, None]:
+        return RolloutSet(self.states), None
 
 
 class Exploration(NamedTuple):
@@ -34,38 +63,93 @@ class Exploration(NamedTuple):
     episodic: float = 0.0
 
 
-@dataclass(frozen=True)
-class DrawnStates:
-    """New ones in every iteration."""
+@dataclass(frozen=True, kw_only=True)
+class DrawnStates(StateSource):
+    """New ones in every round, each from an episode of its own or from `sample_state`."""
 
     sampler: StateSampler
     exploration: Exploration
-    count: GivenSize
-    sizes: DefaultSizes
+    merges_repeats: bool = True
+    """Whether a state that is drawn several times is rolled out once, with more weight."""
+    chance: float = 0.0
+    episode_steps: float = 0.0
+    """This and `chance` are set for each iteration."""
 
-    def draw(self, context: Context, past: Past) -> RolloutSet:
-        return RolloutSet(*distinct(self._first_states(context, past)), self._replacements(context, past))
-
-    def _first_states(self, context: Context, past: Past) -> np.ndarray:
-        count = int(self.count.or_default(self.sizes.states(context.model, past), past))
-        return self._sample(context, past, count, key_of(context.seed, "states", past.next_number))
-
-    def _replacements(self, context: Context, past: Past) -> Callable[[int, int], np.ndarray]:
-        def draw_more(count: int, after: int) -> np.ndarray:
-            return self._sample(context, past, count, key_of(context.seed, "fresh", past.next_number, after))
-
-        return draw_more
-
-    def _sample(self, context: Context, past: Past, count: int, key: int) -> np.ndarray:
-        policy = context.current_policy(past)
+    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
         chance = self.exploration.episodic if context.episodes_end(past) else self.exploration.endless
-        if chance and policy.deterministic:
-            policy = ExploringPolicy(policy, chance)
-        return self.sampler(context.dispatcher, policy, count, key, past.episode_steps)
+        return replace(self, chance=chance, episode_steps=past.episode_steps)
+
+    def rollout_set(
+        self, dispatcher: Dispatcher, policy: Policy, request: Request
+    ) -> tuple[RolloutSet, Walkers | None]:
+        def draw_more(count: int, after: int) -> np.ndarray:
+            return self.sample(dispatcher, policy, count, key_of(request.seed, "fresh", request.stream, after))
+
+        states, walkers = self.draw(dispatcher, policy, request)
+        states, weight = distinct(states) if self.merges_repeats else (states, None)
+        return RolloutSet(states, weight, draw_more), walkers
+
+    def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:
+        key = key_of(request.seed, "states", request.stream)
+        return Drawn(self.sample(dispatcher, policy, request.round.states, key))
+
+    def sample(self, dispatcher: Dispatcher, policy: Policy, count: int, key: int) -> np.ndarray:
+        if self.chance and policy.deterministic:
+            policy = ExploringPolicy(policy, self.chance)
+        return self.sampler(dispatcher, policy, count, key, self.episode_steps)
 
 
+@dataclass(frozen=True, kw_only=True)
 class FixedStates(DrawnStates):
     """Those of the first iteration, every time."""
 
-    def _first_states(self, context: Context, past: Past) -> np.ndarray:
-        return super()._first_states(context, past.up_to(0))
+    drawn: Drawn | None = None
+
+    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
+        at_first = super().for_iteration(context, past.up_to(0), first)
+        key = key_of(context.seed, "states", 1)
+        states = at_first.sample(context.dispatcher, context.history.policy(0), first.states, key)
+        return DrawnStates.for_iteration(replace(self, drawn=Drawn(states)), context, past, first)
+
+    def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:
+        assert self.drawn is not None
+        return self.drawn
+
+
+@dataclass(frozen=True, kw_only=True)
+class WalkedStates(DrawnStates):
+    """Those that walkers pass. Each iteration has new walkers, so none stays lost for long.
+
+    Where most episodes earn the same, the policy may be missing the rewards altogether. The walkers of
+    every other shard then search: they take many random actions, hold them, and go on from the rarest states.
+    """
+
+    usual_chance: float
+    """Of a random action."""
+    searching_chance: float
+    """With 0, they never search."""
+    searches: bool = False
+
+    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
+        rewards = context.evaluator.play(context.current_policy(past), _EPISODES_TO_COMPARE)["reward"]
+        are_usual = np.isclose(rewards, np.median(rewards), rtol=1e-9, atol=np.ptp(rewards) / 100)
+        searches = bool(are_usual.mean() >= 1 / 2 and self.searching_chance)
+        return DrawnStates.for_iteration(replace(self, searches=searches), context, past, first)
+
+    def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:
+        rounds = request.round.stage.rounds
+        if rounds == 1:
+            return super().draw(dispatcher, policy, request)
+        explorer = ExploringPolicy(policy, self.usual_chance)
+        searches = self.searches and request.shard % 2 == 0
+        if searches:
+            explorer = ExploringPolicy(policy, self.searching_chance, _DOUBLINGS)
+        task = Walk(
+            key=key_of(request.seed, "states", request.stream),
+            states=request.round.states,
+            walkers=request.walkers,
+            episode_steps=self.episode_steps,
+            head_start=max(8 * STRIDE * rounds, _LEAST_HEAD_START),
+            searches=searches,
+        )
+        return Drawn(*dispatcher.single(walk, explorer, task))

@@ -1,33 +1,108 @@
 """The part that says when a run has ended."""
 
+import math
+import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 from distrcpi.training.history import Past
+from distrcpi.training.plan import DEFAULT_WORK, size_of, work_up_to
+from distrcpi.training.settings import MAX_ITERATIONS
 
-MAX_STALLS = 3
+_LEAST_WORK = 10.0  # before a run may count as settled
 
 
-class Stopping(Protocol):
+class Stopping(ABC):
+    deadline = math.inf
+    """By `time.monotonic`. An iteration that is still running then is given up."""
+
+    @abstractmethod
     def has_finished(self, past: Past) -> bool: ...
+
+    @abstractmethod
+    def most_work(self, past: Past) -> float:
+        """That the run may come to."""
 
 
 @dataclass(frozen=True)
-class AfterIterations:
+class AfterIterations(Stopping):
     iterations: int
 
     def has_finished(self, past: Past) -> bool:
         return past.last.number >= self.iterations
 
+    def most_work(self, past: Past) -> float:
+        return work_up_to(self.iterations)
+
 
 @dataclass(frozen=True)
-class WhenStalled:
+class AtEffort(Stopping):
+    """An effort of 1 ends when the policy has settled, or else at the default work. Others are multiples of that."""
+
+    effort: float
     goal: float | None
     """The run also ends once the best policy has at least this score in every episode alike."""
-    stalls: int = MAX_STALLS
-    most_iterations: int = 30
 
     def has_finished(self, past: Past) -> bool:
+        number = past.last.number
+        if number == 0:
+            return self._is_solved(past)
+        is_nearest = work_up_to(number) + size_of(number + 1) / 2 >= self.most_work(past)
+        return is_nearest or self._is_solved(past)
+
+    def most_work(self, past: Past) -> float:
+        for number in range(1, past.next_number):
+            work = work_up_to(number)
+            if work > DEFAULT_WORK:
+                break
+            if work >= _LEAST_WORK * min(self.effort, 1) and _has_settled(past.up_to(number)):
+                return work * max(self.effort, 1)
+        return DEFAULT_WORK * self.effort
+
+    def _is_solved(self, past: Past) -> bool:
         best = past.performance(past.standing.best)
-        is_solved = self.goal is not None and self.goal <= best.low == best.high
-        return is_solved or past.last.number >= self.most_iterations or past.standing.stalls >= self.stalls
+        return self.effort <= 1 and self.goal is not None and self.goal <= best.low == best.high
+
+
+@dataclass(frozen=True)
+class AtDeadline(Stopping):
+    """It begins no iteration that is unlikely to end in time."""
+
+    stored: int
+    """The number of iterations in the folder. They take no time."""
+    deadline: float
+
+    def has_finished(self, past: Past) -> bool:
+        if past.next_number < max(self.stored, 2):
+            return False
+        last = past.last
+        seconds = sum(last.seconds) * size_of(last.number + 1) / size_of(last.number)
+        return time.monotonic() + 0.8 * seconds > self.deadline or last.number >= MAX_ITERATIONS
+
+    def most_work(self, past: Past) -> float:
+        return math.inf
+
+
+class FirstOf(Stopping):
+    def __init__(self, rules: list[Stopping]) -> None:
+        self._rules = rules
+        self.deadline = min(rule.deadline for rule in rules)
+
+    def has_finished(self, past: Past) -> bool:
+        return any(rule.has_finished(past) for rule in self._rules)
+
+    def most_work(self, past: Past) -> float:
+        return min(rule.most_work(past) for rule in self._rules)
+
+
+def _has_settled(past: Past) -> bool:
+    """Whether the last half of the work had no iteration that gained or lost over 0.1%, beyond noise.
+
+    A run that has not beaten its start is given longer.
+    """
+    if not past.standing.best and work_up_to(past.last.number) < DEFAULT_WORK / 3:
+        return False
+    return all(
+        math.isfinite(gain.mean) and abs(gain.mean) <= max(performance.worthwhile_gain, gain.stderr)
+        for performance, gain, _ in (iteration.verdict for iteration in past.last_half())
+    )

@@ -1,0 +1,69 @@
+"""What rollouts have shown about the values of states, in the form that a critic learns from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from distrcpi.rollouts.successors import Successors
+
+_ROOTS = 256  # all rollout states are used up to this many, and a quarter of any more
+
+
+class Experience(NamedTuple):
+    """States with a return from each, two by two. Arrays are (couples, 2, ...)."""
+
+    features: np.ndarray
+    returns: np.ndarray
+    paired: np.ndarray
+    """Whether the two returns of a couple share their noise, so that their difference tells more than either."""
+
+    @staticmethod
+    def joined(parts: Sequence["Experience"]) -> "Experience":
+        return Experience(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def one_by_one(self) -> tuple[np.ndarray, np.ndarray]:
+        """(states, features), and their returns."""
+        return self.features.reshape(-1, self.features.shape[2]), self.returns.ravel()
+
+
+class Roots(NamedTuple):
+    """The rollout states, with the estimated value of following the policy from each."""
+
+    features: np.ndarray
+    returns: np.ndarray
+
+    def as_experience(self, *, relative: bool) -> Experience:
+        """As for `experience_of`, with no successors."""
+        return _two_by_two(self.features, self.returns - self.returns.mean() if relative else self.returns)
+
+
+def experience_of(
+    roots: Roots, parts: Sequence[Successors], rng: np.random.Generator, *, paired: bool, relative: bool
+) -> Experience:
+    """Successors are what a critic must tell apart. The roots add states that nothing leads to, such as the start.
+
+    Where values are `relative`, the returns' mean is taken off. It stands for the gain of their steps.
+    """
+    features, returns, exists = map(np.concatenate, zip(*parts, strict=True))
+    root_returns = roots.returns
+    if relative and exists[:, 0].any():
+        root_returns = root_returns - root_returns.mean()
+        returns = returns - returns[exists[:, 0], 0].mean()
+    both_exist = exists.all(axis=1)
+    is_couple = both_exist & (features[:, 0] != features[:, 1]).any(axis=1)
+    is_single = exists & ~is_couple[:, None]
+    is_single[both_exist, 1] = False
+    some = rng.permutation(len(root_returns))[: max(_ROOTS, len(root_returns) // 4)]
+    singles = _two_by_two(
+        np.concatenate([features[is_single], roots.features[some]]),
+        np.concatenate([returns[is_single], root_returns[some]]),
+    )
+    couples = Experience(features[is_couple], returns[is_couple], np.full(is_couple.sum(), paired))
+    return Experience.joined([couples, singles])
+
+
+def _two_by_two(features: np.ndarray, returns: np.ndarray) -> Experience:
+    """An odd one out is joined by the first."""
+    places = np.arange(len(returns) + len(returns) % 2).reshape(-1, 2) % max(len(returns), 1)
+    return Experience(features[places], returns[places], np.zeros(len(places), bool))

@@ -1,0 +1,79 @@
+"""The default learner of policies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distrcpi.learning.examples import Examples
+from distrcpi.learning.online.losses import FLOOR, TEMPERATURE, PolicyLoss, Rows
+from distrcpi.learning.online.trainer import Options, Trainer
+from distrcpi.learning.recent import Recent
+from distrcpi.learning.stage import Stage
+from distrcpi.policies.base import Policy
+from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.swish import SwishNetwork
+
+_IMITATION_TEMPERATURE = 0.3
+_IMITATION_STEPS = 64
+_FLOOR = 0.2  # times the square of the temperature
+_SIZE_MEMORY = 50  # rounds
+_FIRST_TEMPERATURE = 0.5
+_LOWEST_TEMPERATURE = 0.01
+
+
+@dataclass(frozen=True)
+class OnlineLearner(Options):
+    """A network with an output for each action, on a loss that is linear in the targets."""
+
+    regresses = None
+
+    def can_continue(self, policy: Policy, n_actions: int) -> bool:
+        if not isinstance(policy, GreedyPolicy) or not isinstance(policy.predictor, SwishNetwork):
+            return False
+        return policy.predictor.weights.shape[1] == self.width and np.array_equal(policy.actions, range(n_actions))
+
+
+def temperature(age: float) -> float:
+    """Relative to the targets' root mean square. At first all advantages count, and later only the close calls."""
+    return max(_FIRST_TEMPERATURE / (1 + age), _LOWEST_TEMPERATURE)
+
+
+class PolicyTrainer:
+    def __init__(self, start: SwishNetwork, places: int, learner: OnlineLearner, rng: np.random.Generator) -> None:
+        """Its examples have so many `places` for actions."""
+        self._loss = PolicyLoss(places)
+        self._trainer = Trainer(start, self._loss, learner, rng)
+        self._mean_square = 0.0
+        self._rounds = 0
+        self._recent: Recent[Rows] = Recent()
+
+    def imitate(self, examples: Examples, stage: Stage) -> None:
+        """Learn to rate highest the actions whose target is 1."""
+        self._loss.settings[[TEMPERATURE, FLOOR]] = _IMITATION_TEMPERATURE, 1.0
+        self._trainer.learn(_rows(examples, 1.0), stage, least_steps=_IMITATION_STEPS)
+
+    def improve(self, examples: Examples, stage: Stage) -> None:
+        """The targets' size is judged over many rounds, so that a round with a rare, large one is not scaled down."""
+        self._rounds += 1
+        mean_square = np.square(examples.target).sum() / examples.tried.sum()
+        self._mean_square += (mean_square - self._mean_square) / min(self._rounds, _SIZE_MEMORY)
+        tau = temperature(stage.age)
+        self._loss.settings[[TEMPERATURE, FLOOR]] = tau, _FLOOR * tau**2
+        self._recent.add(_rows(examples, self._mean_square**0.5 or 1.0), stage.window)
+        self._trainer.learn(self._recent.joined(), stage)
+
+    def latest(self) -> GreedyPolicy:
+        return greedy(self._trainer.network.copy())
+
+    def averaged(self) -> GreedyPolicy:
+        return greedy(self._trainer.averaged())
+
+
+def greedy(network: SwishNetwork) -> GreedyPolicy:
+    return GreedyPolicy(network, np.arange(network.n_outputs), network.n_features)
+
+
+def _rows(examples: Examples, size: float) -> Rows:
+    target = (examples.target / size).astype(np.float32)
+    weight = (examples.weight / examples.weight.mean()).astype(np.float32)
+    return Rows(examples.features, examples.actions, target, examples.tried, weight)
