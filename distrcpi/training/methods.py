@@ -12,6 +12,7 @@ from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
+from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.training.history import KEPT_EVIDENCE
 from distrcpi.training.loop import Method
 from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
@@ -98,7 +99,8 @@ def _stopping(model: Model, settings: Settings, started: float, stored: int) -> 
     if settings["time_limit"]:
         rules.append(AtDeadline(stored, started + settings["time_limit"]))
     if settings["effort"] or not rules:
-        rules.append(AtEffort(settings["effort"] or 1.0, model.objective.goal))
+        least_work = 10.0 if isinstance(settings["learner"], OnlineLearner) else 4.5  # six iterations, or four
+        rules.append(AtEffort(settings["effort"] or 1.0, least_work, model.objective.goal))
     return FirstOf(rules)
 
 
@@ -169,7 +171,7 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
     """Slow steps allow only few states in a round, so each round's examples serve for several."""
     if not has_open_states(settings):
         return _one_round(model, settings, candidates, growth=0.5)
-    compiles = model.dynamics.compiles
+    compiles = _turns_compile(model)
     shards, shard_states = (2, 1024) if compiles else (8, 32)
     return ManyRounds(
         _given_sizes(settings),
@@ -186,11 +188,17 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
     )
 
 
+def _turns_compile(model: Model) -> bool:
+    """Whether the features and the mask compile, as well as the step. Any of them can make a rollout slow."""
+    policy = GreedyPolicy.constant(0, model.spaces.n_features)
+    return model.dynamics.compiles and policy.bind(model, model.spaces.lanes(policy.width)).compiled
+
+
 def _prices(model: Model) -> Prices:
     """They make the default work take about the same time on every model, as far as its sizes can tell."""
-    if not model.dynamics.compiles:
+    if not _turns_compile(model):
         step = 1e-5 if isinstance(model.dynamics, SimulatorDynamics) else 3e-5  # an environment must be copied too
         return Prices(state=3 * step, step=step, repeated_step=step)
     spaces = model.spaces
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
-    return Prices(state=45 * step, step=step, repeated_step=0.15 * step if cache.can_hold(spaces) else step)
+    return Prices(state=45 * step, step=step, repeated_step=0.18 * step if cache.can_hold(spaces) else step)

@@ -88,3 +88,12 @@ def test_after_a_collapse_the_run_goes_back_to_its_best_policy(monkeypatch):
     result = distrcpi.train(Queue(), iterations=3, workers=1)
     assert result.history["rolled_out"].to_pylist() == [0, 0, 1, 1]
     assert optimality_gap(Queue(), result.policy).percent < 0.2
+
+
+def test_features_that_do_not_compile_get_the_work_of_plain_python():
+    class SlowFeatures(Queue):
+        def features(self, state):
+            return np.array([{0: -1.0}.get(int(state[0]), 1.0), state[0]])
+
+    result = distrcpi.train(SlowFeatures(), iterations=2, workers=1)
+    assert result.summary()["steps"] < 300_000 and result.evaluation.difference("policy", "start").low > 0

@@ -26,7 +26,7 @@ def past_with(gain_of, iterations, *, beats_start=True):
 
 
 def work_at(effort, gain_of, **options):
-    rule = AtEffort(effort, goal=None)
+    rule = AtEffort(effort, least_work=10, goal=None)
     return work_up_to(next(n for n in count() if rule.has_finished(past_with(gain_of, n, **options))))
 
 

@@ -41,7 +41,7 @@ class AcceptIfNoWorse(Acceptance):
     """After a loss, the run goes back to the best policy."""
 
     doubt: float
-    """The standard errors by which a policy may trail the best and yet replace it, having learned for longer."""
+    """The standard errors by which a policy may trail the best, if only slightly, and yet replace it."""
     tolerated_loss: float
     """Relative to the score. Going back also undoes what was learned, so a small loss may be better borne."""
     share_of_steps: float
@@ -57,8 +57,9 @@ class AcceptIfNoWorse(Acceptance):
 
         performance = _performance(context, policy)
         gain, episodes = gain_over(before.best)
+        forgiven = min(self.doubt * gain.stderr, performance.worthwhile_gain)
         # Noise must not unseat the start.
-        wins = gain.mean >= -self.doubt * gain.stderr if before.best else gain.mean > CLEAR * gain.stderr
+        wins = gain.mean >= -forgiven if before.best else gain.mean > CLEAR * gain.stderr
         fallback = before.best
         progress = gain
         if gain.mean == -math.inf and not context.model.objective.average_reward:

@@ -18,7 +18,7 @@ from distrcpi.training.plan import Budget, Round, size_of, work_up_to
 _MOST_BUDGET = 20_000
 _FINAL_WEIGHT = 0.01
 _PASSES = 2.0
-_REPLICATES_PER_WORK = 3  # early on, more rounds do more good
+_REPLICATES_PER_WORK = 2  # early on, more rounds do more good
 _SHORT_HORIZON = 16
 _LONGEST_SHORT_HORIZON = 64
 _MANY_REPLICATES = 8
@@ -148,7 +148,7 @@ class ManyRounds(Sizes):
     def _replicates(self, past: Past) -> int:
         """Where states repeat, new ones teach little and steps are cheap, so the work is better spent on noise."""
         wanted = 1 + int((self.most_replicates - 1) * past.last.diagnosis.repeated)
-        return min(wanted, _REPLICATES_PER_WORK * math.ceil(work_up_to(past.next_number)))
+        return min(wanted, math.ceil(_REPLICATES_PER_WORK * work_up_to(past.next_number)))
 
     def _horizon(self, context: Context, past: Past, size: float) -> int:
         """A critic sees one horizon further with each fit. Where fits are few, rollouts shorten only as they add up."""

@@ -9,8 +9,6 @@ from distrcpi.training.history import Past
 from distrcpi.training.plan import DEFAULT_WORK, size_of, work_up_to
 from distrcpi.training.settings import MAX_ITERATIONS
 
-_LEAST_WORK = 10.0  # before a run may count as settled
-
 
 class Stopping(ABC):
     deadline = math.inf
@@ -40,6 +38,8 @@ class AtEffort(Stopping):
     """An effort of 1 ends when the policy has settled, or else at the default work. Others are multiples of that."""
 
     effort: float
+    least_work: float
+    """Before a run may count as settled."""
     goal: float | None
     """The run also ends once the best policy has at least this score in every episode alike."""
 
@@ -55,7 +55,7 @@ class AtEffort(Stopping):
             work = work_up_to(number)
             if work > DEFAULT_WORK:
                 break
-            if work >= _LEAST_WORK * min(self.effort, 1) and _has_settled(past.up_to(number)):
+            if work >= self.least_work * min(self.effort, 1) and _has_settled(past.up_to(number)):
                 return work * max(self.effort, 1)
         return DEFAULT_WORK * self.effort
 
@@ -96,13 +96,14 @@ class FirstOf(Stopping):
 
 
 def _has_settled(past: Past) -> bool:
-    """Whether the last half of the work had no iteration that gained or lost over 0.1%, beyond noise.
+    """Whether no iteration in the last half of the work gained anything worthwhile, or lost several times that.
 
     A run that has not beaten its start is given longer.
     """
     if not past.standing.best and work_up_to(past.last.number) < DEFAULT_WORK / 3:
         return False
-    return all(
-        math.isfinite(gain.mean) and abs(gain.mean) <= max(performance.worthwhile_gain, gain.stderr)
-        for performance, gain, _ in (iteration.verdict for iteration in past.last_half())
-    )
+    for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
+        small = max(performance.worthwhile_gain, gain.stderr)
+        if not -3 * small <= gain.mean <= small:
+            return False
+    return True
