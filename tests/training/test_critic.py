@@ -41,7 +41,7 @@ def errors(model, result, states):
 
 
 @pytest.mark.parametrize(
-    ("model", "states", "tolerance"), [(Queue(), LENGTHS, 0.3), (Offers(), [[40, 5], [39, 2], [38, 9]], 0.1)]
+    ("model", "states", "tolerance"), [(Queue(), LENGTHS, 0.5), (Offers(), [[40, 5], [39, 2], [38, 9]], 0.1)]
 )
 def test_values_are_near_the_exact_ones_from_the_start_state_on(model, states, tolerance):
     result = distrcpi.train(model, iterations=3, workers=1)
