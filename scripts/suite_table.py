@@ -38,7 +38,7 @@ class Case(NamedTuple):
 
 def criss_cross() -> Iterator[Case]:
     for (arrival, second_server), optimum in published.CRISS_CROSS.items():
-        episodes = 4000 if arrival > 0.8 else 20_000  # in heavy traffic they are far longer
+        episodes = 8000 if arrival > 0.8 else 20_000  # in heavy traffic they are far longer
         yield Case("criss_cross.py:CrissCross", {"arrival": arrival, "second_server": second_server}, optimum, episodes)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -88,6 +88,9 @@ class Evaluator(ABC):
             played = np.concatenate([played, self.run(policy, more)])
             self._played[policy, span_index] = played
         return played[:number]
+
+    def forget_all_but(self, policies: Collection[Policy]) -> None:
+        self._played = {key: episodes for key, episodes in self._played.items() if key[0] in policies}
 
     def run(self, policy: Policy, episodes: Episodes) -> np.ndarray:
         return self._dispatcher.episodes(player_for(self.objective), policy, episodes)

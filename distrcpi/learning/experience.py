@@ -43,21 +43,21 @@ def experience_of(
 ) -> Experience:
     """Successors are what a critic must tell apart. The roots add states that nothing leads to, such as the start.
 
-    Where values are `relative`, the returns' mean is taken off. It stands for the gain of their steps.
+    Where values are `relative`, the returns' mean is taken off, which stands for the gain of their steps. The roots
+    are then left out: they have one step more, and no start is special.
     """
     features, returns, exists = map(np.concatenate, zip(*parts, strict=True))
-    root_returns = roots.returns
-    if relative and exists[:, 0].any():
-        root_returns = root_returns - root_returns.mean()
-        returns = returns - returns[exists[:, 0], 0].mean()
+    if relative and exists.any():
+        returns = returns - returns[exists].mean()
+        roots = Roots(roots.features[:0], roots.returns[:0])
     both_exist = exists.all(axis=1)
     is_couple = both_exist & (features[:, 0] != features[:, 1]).any(axis=1)
     is_single = exists & ~is_couple[:, None]
     is_single[both_exist, 1] = False
-    some = rng.permutation(len(root_returns))[: max(_ROOTS, len(root_returns) // 4)]
+    some = rng.permutation(len(roots.returns))[: max(_ROOTS, len(roots.returns) // 4)]
     singles = _two_by_two(
         np.concatenate([features[is_single], roots.features[some]]),
-        np.concatenate([returns[is_single], root_returns[some]]),
+        np.concatenate([returns[is_single], roots.returns[some]]),
     )
     couples = Experience(features[is_couple], returns[is_couple], np.full(is_couple.sum(), paired))
     return Experience.joined([couples, singles])

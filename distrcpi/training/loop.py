@@ -77,8 +77,9 @@ def _iterate(
     sampler = Sampler(context, past, method.states, method.allocation, rounds[0], method.critic != NoCritic())
     policy_fit = method.fitting.begin(context, past)
     critic_fit = method.critic.begin(context.current_critic(past), generator(context.seed, "critic", past.next_number))
-    spent = []
     fitter = Fitter(policy_fit, critic_fit, side_by_side=context.dispatcher.executor.workers > 1)
+
+    spent = []
     for round_ in rounds:
         agent = Agent(policy_fit.policy, critic_fit.critic)
         sample = sampler.sample(agent, round_, lambda share: on_progress(share / len(rounds)))

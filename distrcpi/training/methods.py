@@ -122,7 +122,7 @@ def _fresh_states(settings: Settings, merges_repeats: bool) -> StateSource:
             sampler=visited_states,
             exploration=_EXPLORATION,
             merges_repeats=merges_repeats,
-            usual_chance=0.05,
+            usual_chance=0.02,
             searching_chance=0.6,
         )
     if settings["sampling"] == "redrawn":

@@ -48,6 +48,7 @@ class Budget(NamedTuple):
         return Budget(budget, budget)
 
     def among(self, pairs: int) -> float:
+        """The budget of each of so many."""
         return float(np.clip(round(self.rollouts / pairs), self.least, self.most))
 
 

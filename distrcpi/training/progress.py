@@ -16,7 +16,7 @@ def new_bar(description: str, total: float, text: str) -> tqdm:
     """It is hidden where nobody watches, and leaves nothing behind."""
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     layout = "{desc} {bar} {percentage:3.0f}% " + text
-    return tqdm(desc=description, total=total, bar_format=layout, leave=False, disable=not is_watched, ncols=100)
+    return tqdm(desc=description, total=total, bar_format=layout, leave=False, disable=not is_watched)
 
 
 class ProgressBar(Listener):
@@ -34,7 +34,7 @@ class ProgressBar(Listener):
         left = min((most - done) * self._seconds_for_work if done < most else 0, self._time_limit - elapsed)
         share = max(done / most, elapsed / self._time_limit)
         if math.isfinite(left):
-            self._bar.set_postfix_str(f"at most about {tqdm.format_interval(max(left, 0))} left", refresh=False)
+            self._bar.set_postfix_str(f"about {tqdm.format_interval(max(left, 0))} left, or less", refresh=False)
         self._bar.update(min(share, 1) - self._bar.n)
 
     def iteration(self, iteration: Iteration, *, resumed: bool) -> None:

@@ -154,3 +154,13 @@ def test_a_damaged_network_is_refused_before_it_runs(damage):
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="do not fit"):
         replace(some_network(some_features(100, rng), 3, rng), **damage)
+
+
+def test_a_feature_that_has_not_varied_yet_is_not_magnified():
+    rng = np.random.default_rng(0)
+    features = np.column_stack([rng.random(100), np.full(100, 7.3)])
+    trainer = Trainer(some_network(features, 1, rng), PolicyLoss(1), OnlineLearner(), rng)
+    ones = np.ones((100, 1))
+    for _ in range(20):
+        trainer.learn(Rows(features, 0 * ones, ones, ones, ones[:, 0]), STAGE)
+    np.testing.assert_allclose(trainer.network.scale[1::2], 1)

@@ -19,7 +19,7 @@ _SMALLEST_UNIT = 1e-100
 
 @dataclass(frozen=True)
 class OnlineCritic(Options, CriticLearner):
-    rate: float = 3e-3
+    rate: float = 2e-3
     slowing: float = 0.5
     differences: float = 3.0
     """The weight of the loss on paired differences, against that on levels."""

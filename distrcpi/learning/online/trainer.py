@@ -14,7 +14,7 @@ from distrcpi.learning.stage import Stage
 from distrcpi.policies.predictors.swish import WIDTH_STEP, Layers, SwishNetwork, row_counts
 
 _EMBEDDING_RATE = 0.2  # of the others'
-_LEAST_DEVIATION = 0.2  # of an input between -1 and 1, so that a rare indicator does not become huge
+_LEAST_DEVIATION = 0.2  # of an indicator, so that a rare one does not become huge
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Options:
         """For features like these. All its outputs are 0."""
         embedded = np.zeros((0, 3), np.int64)
         rows = sum(row_counts(features.shape[1], self.width, n_outputs, embedded))
-        mean, variance = _moments(features)
-        network = SwishNetwork(mean, _scale(mean, variance), embedded, n_outputs, np.zeros((rows, self.width)))
+        mean, variance = _moments(features, if_constant=1.0)
+        network = SwishNetwork(mean, variance**-0.5, embedded, n_outputs, np.zeros((rows, self.width)))
         layers = Layers(network, network.weights)
         layers.first_bias[:] = rng.normal(0, 0.5, self.width)
         for weights in (layers.first, layers.second):
@@ -61,6 +61,7 @@ class Trainer:
         self.network = start.copy()
         self._mean_weights = self.network.weights.copy()
         self._averaged = 0
+        """How many rounds are in that mean."""
         self._descent = Descent(self.network, loss)
         self._options = options
         self._rng = rng
@@ -97,9 +98,10 @@ class Trainer:
     def _renew_scaling(self, features: np.ndarray) -> None:
         """Go halfway to the moments of these features. The first layer changes to match, so the outputs do not."""
         network = self.network
-        mean, variance = _moments(features)
+        old_variance = network.scale**-2
+        mean, variance = _moments(features, if_constant=old_variance)
         shift = (network.shift + mean) / 2
-        scale = _scale(shift, (network.scale**-2 + variance) / 2 + np.square(mean - shift))
+        scale = ((old_variance + variance) / 2 + np.square(mean - shift)) ** -0.5
         for layers in self._both():
             layers.first_bias += (((shift - network.shift) * network.scale)[:, None] * layers.first).sum(axis=0)
             layers.first *= (network.scale / scale)[:, None]
@@ -110,14 +112,11 @@ class Trainer:
         return [Layers(self.network, weights) for weights in (self.network.weights, self._mean_weights)]
 
 
-def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance of each input."""
+def _moments(features: np.ndarray, if_constant: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance of each input. One that is constant here may yet vary, so it is given a variance."""
     inputs = np.column_stack([features, np.copysign(np.log1p(np.abs(features)), features)])
+    mean = inputs.mean(axis=0)
     variance = inputs.var(axis=0)
     is_indicator = np.tile(((features == 0) | (features == 1)).all(axis=0), 2)
-    return inputs.mean(axis=0), np.where(is_indicator, np.maximum(variance, _LEAST_DEVIATION**2), variance)
-
-
-def _scale(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """A constant input is not scaled."""
-    return np.where(variance > np.square(1e-12 * mean), variance, 1.0) ** -0.5
+    variance = np.where(is_indicator, np.maximum(variance, _LEAST_DEVIATION**2), variance)
+    return mean, np.where(variance > np.square(1e-12 * mean), variance, if_constant)

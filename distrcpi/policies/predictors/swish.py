@@ -51,8 +51,10 @@ class SwishNetwork(Predictor):
         rows, width = self.weights.shape
         is_well_formed = (
             self.shift.shape == self.scale.shape == (2 * self.n_features,)
-            and all(0 <= feature < self.n_features and values > 0 for feature, _, values in self.embedded.tolist())
-            and width % WIDTH_STEP == 0 < self.n_outputs * width
+            and self.embedded.dtype.kind == "i"
+            and all(0 <= row[FEATURE] < self.n_features and 0 < row[VALUES] < rows for row in self.embedded.tolist())
+            and min(width, self.n_outputs) > 0
+            and width % WIDTH_STEP == 0
             and rows == sum(row_counts(self.n_features, width, self.n_outputs, self.embedded))
         )
         if not is_well_formed:

@@ -21,6 +21,7 @@ class Acceptance(ABC):
 
     def judge(self, context: Context, past: Past, policy: Policy | None, spending: Spending) -> Verdict:
         """An iteration that made no policy is a stall."""
+        context.evaluator.forget_all_but([context.history.policy(past.standing.best), context.current_policy(past)])
         if policy is None:
             standing = past.standing
             return Verdict(past.performance(standing.current), Gain(), standing._replace(stalls=standing.stalls + 1))
@@ -57,9 +58,8 @@ class AcceptIfNoWorse(Acceptance):
 
         performance = _performance(context, policy)
         gain, episodes = gain_over(before.best)
-        forgiven = min(self.doubt * gain.stderr, performance.worthwhile_gain)
         # Noise must not unseat the start.
-        wins = gain.mean >= -forgiven if before.best else gain.mean > CLEAR * gain.stderr
+        wins = self._wins(gain, performance) if before.best else gain.mean > CLEAR * gain.stderr
         fallback = before.best
         progress = gain
         if gain.mean == -math.inf and not context.model.objective.average_reward:
@@ -78,6 +78,9 @@ class AcceptIfNoWorse(Acceptance):
             stalls=before.stalls if has_gained else before.stalls + 1,
         )
         return Verdict(performance._replace(episodes=episodes), gain, standing)
+
+    def _wins(self, gain: Gain, performance: Performance) -> bool:
+        return gain.mean >= -min(self.doubt * gain.stderr, performance.worthwhile_gain)
 
 
 def _episodes(context: Context) -> EpisodeCount:

@@ -27,8 +27,9 @@ class Allocation:
         limits = request.round.budget
         is_open = limits.least < limits.most
         budget = limits.among(self.candidates.count_pairs(rollout_set.states)) if is_open else float(limits.least)
+        wants_successors = self.wants_successors and request.round.horizon > 1  # else only the critic values them
         settings = RolloutSettings(
-            request.seed, request.stream, request.round.horizon, self.paired, self.stratified, self.wants_successors
+            request.seed, request.stream, request.round.horizon, self.paired, self.stratified, wants_successors
         )
         estimator = QEstimator(dispatcher, agent.policy, settings, self.candidates, agent.critic)
         return estimator.estimate(rollout_set, self.allocator, budget, listener), budget

@@ -80,15 +80,8 @@ class OneRound(Sizes):
         budget = Budget(self.least_budget, _MOST_BUDGET, affordable)
         if self.given.budget:
             budget = Budget.exactly(self.given.budget)
-        return [
-            Round(
-                Stage(0, 1, work_up_to(past.last.number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES),
-                1,
-                states,
-                budget,
-                horizon,
-            )
-        ]
+        stage = Stage(0, 1, work_up_to(past.last.number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES)
+        return [Round(stage, 1, states, budget, horizon)]
 
     def _size(self, past: Past) -> float:
         return size_of(past.next_number) ** self.growth
@@ -128,11 +121,7 @@ class ManyRounds(Sizes):
         size = size_of(past.next_number)
         budget = self.given.budget or max(self._replicates(past), self.least_budget)
         horizon = self.given.horizon or self._horizon(context, past, size)
-        states = size / self._price_of_a_state(past, budget, horizon)
-        fewest = self.shard_states // 8
-        most = max(self.shard_states / max(self.given.budget or 1, 1), fewest)
-        rounds = math.ceil(states / self.shards / most)
-        shard_states = max(int(states / self.shards / rounds), fewest)
+        rounds, shard_states = self._divided(size / self._price_of_a_state(past, budget, horizon))
         steps = _GRADIENT_STEPS_ON_FEW_STATES if self.given.budget else _GRADIENT_STEPS
         first = Stage(
             number=0,
@@ -144,6 +133,13 @@ class ManyRounds(Sizes):
         )
         stages = [first._replace(number=number, age=first.age + size * number / rounds) for number in range(rounds)]
         return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
+
+    def _divided(self, states: float) -> tuple[int, int]:
+        """Into so many rounds, with so many in each shard. The user's own budget makes the shards smaller."""
+        fewest = self.shard_states // 8
+        most = max(self.shard_states / max(self.given.budget or 1, 1), fewest)
+        rounds = math.ceil(states / self.shards / most)
+        return rounds, max(int(states / self.shards / rounds), fewest)
 
     def _replicates(self, past: Past) -> int:
         """Where states repeat, new ones teach little and steps are cheap, so the work is better spent on noise."""
@@ -163,6 +159,7 @@ class ManyRounds(Sizes):
     def _short_horizon(self, past: Past) -> int:
         """Shorter where states repeat, since the critic is then accurate. Longer where a score takes long to settle."""
         if not math.isfinite(past.performance(past.standing.current).score):
+            # A learned policy with no score has not settled at any length. A start may just be random.
             return _LONGEST_SHORT_HORIZON if past.standing.current else _SHORT_HORIZON
         least = _SHORT_HORIZON // 2 if self._replicates(past) >= _MANY_REPLICATES else _SHORT_HORIZON
         return int(np.clip(round(math.sqrt(past.episode_steps) / 4), least, _LONGEST_SHORT_HORIZON))
@@ -186,7 +183,9 @@ class ManyRounds(Sizes):
         else:
             actions = self.candidates.per_state
             length = min(horizon, past.episode_steps)
-        repeats = min(4 * past.last.diagnosis.repeated, 1.0)
-        step = self.prices.step ** (1 - repeats) * self.prices.repeated_step**repeats
         walking = min(STRIDE, past.episode_steps) * self.prices.step
-        return self.prices.state + walking + actions * budget * (length + _OVERHEAD) * step
+        return self.prices.state + walking + actions * budget * (length + _OVERHEAD) * self._price_of_a_step(past)
+
+    def _price_of_a_step(self, past: Past) -> float:
+        repeats = min(4 * past.last.diagnosis.repeated, 1.0)  # the states of rollouts repeat more than a shard's few
+        return self.prices.step ** (1 - repeats) * self.prices.repeated_step**repeats

@@ -137,8 +137,7 @@ class WalkedStates(DrawnStates):
         return DrawnStates.for_iteration(replace(self, searches=searches), context, past, first)
 
     def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:
-        rounds = request.round.stage.rounds
-        if rounds == 1:
+        if request.round.stage.rounds == 1:
             return super().draw(dispatcher, policy, request)
         explorer = ExploringPolicy(policy, self.usual_chance)
         searches = self.searches and request.shard % 2 == 0
@@ -149,7 +148,7 @@ class WalkedStates(DrawnStates):
             states=request.round.states,
             walkers=request.walkers,
             episode_steps=self.episode_steps,
-            head_start=max(8 * STRIDE * rounds, _LEAST_HEAD_START),
+            head_start=max(8 * STRIDE * request.round.stage.rounds, _LEAST_HEAD_START),
             searches=searches,
         )
         return Drawn(*dispatcher.single(walk, explorer, task))

@@ -51,6 +51,7 @@ class AtEffort(Stopping):
         return is_nearest or self._is_solved(past)
 
     def most_work(self, past: Past) -> float:
+        """A run that settles below an effort of 1 ends there."""
         for number in range(1, past.next_number):
             work = work_up_to(number)
             if work > DEFAULT_WORK:
@@ -66,7 +67,7 @@ class AtEffort(Stopping):
 
 @dataclass(frozen=True)
 class AtDeadline(Stopping):
-    """It begins no iteration that is unlikely to end in time."""
+    """It begins no iteration that would need over twice the time that is left."""
 
     stored: int
     """The number of iterations in the folder. They take no time."""
@@ -77,7 +78,7 @@ class AtDeadline(Stopping):
             return False
         last = past.last
         seconds = sum(last.seconds) * size_of(last.number + 1) / size_of(last.number)
-        return time.monotonic() + 0.8 * seconds > self.deadline or last.number >= MAX_ITERATIONS
+        return time.monotonic() + seconds / 2 > self.deadline or last.number >= MAX_ITERATIONS
 
     def most_work(self, past: Past) -> float:
         return math.inf
