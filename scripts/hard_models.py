@@ -1,7 +1,7 @@
 """Models with exact optima, of three kinds that the published suite lacks, trained with defaults.
 
-The kinds are very slow mixing, rare and large costs, and sparse rewards. The defaults were chosen with the first model
-of each kind at hand. The second was written afterwards.
+The kinds are very slow mixing, rare and large costs, and sparse rewards. The defaults were chosen with the first two
+models of each kind at hand. The third was written afterwards.
 """
 
 import argparse
@@ -67,6 +67,35 @@ class Tandem(distrcpi.Simulator):
 
 
 @dataclass(frozen=True)
+class Factory(distrcpi.Simulator):
+    """One machine, at a load of 0.95, makes two products to stock. A negative stock is a backlog, of at most 60."""
+
+    n_actions, average_reward, unit = 3, True, "cost"  # make the first, make the second, rest
+
+    def reset(self, rng):
+        return np.array([0, 0])
+
+    def allowed(self, state, action):
+        return action == 2 or state[action] < 60
+
+    def step(self, state, action, rng):
+        cost = max(state[0], -9 * state[0]) + max(1.5 * state[1], -6 * state[1])
+        event = rng.uniform(0, 1.95)
+        if event < 0.95:
+            product = 0 if event < 0.55 else 1
+            cost += 500.0 * (state[product] == -60)
+            state[product] = max(state[product] - 1, -60)
+        elif action < 2:
+            state[action] += 1
+        return -cost, False
+
+    def baseline(self, state):
+        """Make what there is less of, up to 10."""
+        product = 0 if state[0] <= state[1] else 1
+        return product if state[product] < 10 else 2
+
+
+@dataclass(frozen=True)
 class Turbine(distrcpi.Simulator):
     """Run, repair or replace. A failure is rare and ruinous, and likelier with wear and in bad weather."""
 
@@ -116,6 +145,31 @@ class Dam(distrcpi.Simulator):
 
     def baseline(self, state):
         return 3 if state[0] > 35 else min(state[0], 1)
+
+
+@dataclass(frozen=True)
+class Insurer(distrcpi.Simulator):
+    """Pay a dividend or not, and reinsure or not. One month in 300 brings a claim that may exhaust the reserve."""
+
+    n_actions, discount = 4, 0.995
+
+    def reset(self, rng):
+        return np.array([15])
+
+    def allowed(self, state, action):
+        return action % 2 == 0 or state[0] >= 3
+
+    def step(self, state, action, rng):
+        dividend = 3 * (action % 2)
+        reinsures = action >= 2
+        claim = rng.integers(10, 60)
+        loss = (claim // 3 if reinsures else claim) if rng.random() < 1 / 300 else 0
+        reserve = state[0] - dividend + (2 if reinsures else 3) - rng.binomial(3, 0.45) - loss
+        state[0] = min(max(reserve, 0), 100)
+        return dividend - 1000.0 * (reserve < 0), reserve < 0
+
+    def baseline(self, state):
+        return 1 if state[0] > 20 else 0
 
 
 @dataclass(frozen=True)
@@ -170,11 +224,32 @@ class Workshop(distrcpi.Simulator):
         return 0.0, False
 
 
+@dataclass(frozen=True)
+class Hanoi(distrcpi.Simulator):
+    """Move a tower of five discs to the last peg, which takes 31 moves at best. One move in ten is fumbled."""
+
+    n_actions, discount = 6, 0.99
+
+    def reset(self, rng):
+        return np.zeros(5, np.int64)  # the peg of each disc, from the smallest
+
+    def step(self, state, action, rng):
+        source = action // 2
+        target = (source + 1 + action % 2) % 3
+        if rng.random() >= 0.1:
+            for disc in range(5):
+                if state[disc] == source or state[disc] == target:
+                    state[disc] = target
+                    break
+        done = state.sum() == 10
+        return 1.0 * done, done
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     seed = parser.parse_args().seed
-    for model in (Tandem(), Dam(), Workshop(), BusyQueue(), Turbine(), KeyAndDoor()):
+    for model in (Factory(), Insurer(), Hanoi(), Tandem(), Dam(), Workshop(), BusyQueue(), Turbine(), KeyAndDoor()):
         result, seconds = timed(lambda model=model: distrcpi.train(model, seed=seed))
         gap = f"gap {optimality_gap(model, result.policy).percent:.3f}%" if result.policy.deterministic else "no policy"
         print(f"{type(model).__name__}: {gap} in {seconds:.0f} s", flush=True)

@@ -17,9 +17,8 @@ from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks
-from distrcpi.rollouts.successors import Successors
 from distrcpi.rollouts.summaries import Returns, Summaries, joined
-from distrcpi.rollouts.tasks import RolloutSettings, list_task, summarise_task
+from distrcpi.rollouts.tasks import Byproducts, RolloutSettings, list_task, summarise_task
 
 MAX_PAIRS = 100_000_000
 MAX_ROLLOUTS = 10**12
@@ -36,7 +35,7 @@ class RolloutSet(NamedTuple):
 class RolloutListener:
     """Is told more of the rollouts than the estimates hold."""
 
-    def rollouts(self, share: float, successors: list[Successors]) -> None:
+    def rollouts(self, share: float, byproducts: Byproducts) -> None:
         """This much more of the budget has been run."""
 
 
@@ -86,14 +85,14 @@ class _WorkerSource:
         self.actions, self.allowed = self._candidates_of(self.states)
 
     def summaries(self, blocks: Blocks) -> Iterator[Summaries]:
-        for summaries, successors in self._estimator.dispatcher.blocks(summarise_task, *self._request(blocks)):
-            self._listener.rollouts(summaries.length.sum() / self._limit(), successors)
+        for summaries, byproducts in self._estimator.dispatcher.blocks(summarise_task, *self._request(blocks)):
+            self._listener.rollouts(summaries.length.sum() / self._limit(), byproducts)
             yield summaries
 
     def returns(self, blocks: Blocks) -> Returns:
         parts = []
-        for returns, successors in self._estimator.dispatcher.blocks(list_task, *self._request(blocks)):
-            self._listener.rollouts(len(returns.value) / self._limit(), successors)
+        for returns, byproducts in self._estimator.dispatcher.blocks(list_task, *self._request(blocks)):
+            self._listener.rollouts(len(returns.value) / self._limit(), byproducts)
             parts.append(returns)
         return joined(parts)
 

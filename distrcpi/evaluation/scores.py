@@ -47,7 +47,8 @@ class Score(NamedTuple):
             return f"{self.mean:.6g}"
         if margin <= 1e-12 * abs(self.mean):
             return f"{self.mean:.6g} ± 0"
-        if margin > 1e9:
-            return f"{self.mean:.3g} ± {margin:.2g}"
-        digits = min(max(1 - math.floor(math.log10(margin)), 0), 9)
+        if not 1e-8 <= margin <= 1e9:
+            significant = 2 + math.ceil(math.log10(max(abs(self.mean) / margin, 10)))
+            return f"{self.mean:.{significant}g} ± {margin:.2g}"
+        digits = max(1 - math.floor(math.log10(margin)), 0)
         return f"{self.mean:.{digits}f} ± {margin:.{digits}f}"

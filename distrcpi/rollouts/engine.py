@@ -49,6 +49,8 @@ class RolloutResults(NamedTuple):
     states: np.ndarray
     """The final states, if they were asked for."""
     first_step: FirstStep
+    steps_run: int = 0
+    """In all. Those after a merge are not run."""
 
 
 class Engine:
@@ -77,6 +79,7 @@ class Engine:
         queue = self.queue
         rows = self.model.dynamics.to_rows(rollouts.states, reversible=keep_states)
         self.lanes.whole_episodes = rollouts.action is None
+        queue.status[loop.STEPS_RUN] = 0
         queue.status[loop.KEEPS_STATES] = keep_states or self.closer is not None
         final_rows = np.empty((n if keep_states else 0, self.lanes.state_size), self.model.spaces.dtype)
         first_step = FirstStep.room_for(rollouts.watched, self.lanes)
@@ -94,7 +97,9 @@ class Engine:
             if rollouts.watched.size:
                 self.first_steps.copy(rollouts.watched, part, first_step)
         _require_finite(rollouts, results.returns)
-        return results._replace(states=self.model.dynamics.from_rows(final_rows))
+        return results._replace(
+            states=self.model.dynamics.from_rows(final_rows), steps_run=int(queue.status[loop.STEPS_RUN])
+        )
 
     def _queuefuls(self, rollouts: Rollouts) -> Iterator[slice]:
         """Parts that fit the queue, and split no chain."""

@@ -25,6 +25,7 @@ QUEUED = 2  # how many rollouts are in the queue
 POLICY_ACTS_FIRST = 3  # whether the policy chooses the first actions too
 ANY_CHAINED = 4  # whether rollouts may merge
 KEEPS_STATES = 5  # whether final states are put back in the queue
+STEPS_RUN = 6  # in all, so without those that merging saved
 
 
 class Queue:
@@ -45,7 +46,7 @@ class Queue:
         self.merged_into = np.empty(capacity, np.int64)
         """The rollout that it merged into, or -1."""
         self.discount = np.ones(1)
-        self.status = np.zeros(6, np.int64)
+        self.status = np.zeros(7, np.int64)
 
 
 class Progress:
@@ -236,5 +237,6 @@ class Loop:
                 return 1
             self.act.run(n if status[POLICY_ACTS_FIRST] else under_way)
             self.step.run(n)
+            status[STEPS_RUN] += n
             status[BUSY] = self.settle.run(n)
         return 0

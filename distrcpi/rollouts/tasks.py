@@ -1,6 +1,7 @@
 """A worker's part in estimating Q values: run some blocks of rollouts, and give back their returns."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -41,23 +42,31 @@ class BlockTask(NamedTuple):
     """The states with these numbers."""
 
 
+@dataclass
+class Byproducts:
+    """What rollouts give besides their returns."""
+
+    successors: list[Successors] = field(default_factory=list)
+    steps_run: int = 0
+
+
 def summarise_task(
     model: Model, policy: Policy, critic: Critic | None, task: BlockTask
-) -> tuple[Summaries, list[Successors]]:
+) -> tuple[Summaries, Byproducts]:
     runner = _Runner(model, policy, critic, task)
     paired = task.settings.paired
     parts = [summarise(blocks, runner.run(blocks, blocks.expand()), paired) for blocks in _portions(task.blocks)]
-    return joined(parts), runner.successors
+    return joined(parts), runner.byproducts
 
 
-def list_task(model: Model, policy: Policy, critic: Critic | None, task: BlockTask) -> tuple[Returns, list[Successors]]:
+def list_task(model: Model, policy: Policy, critic: Critic | None, task: BlockTask) -> tuple[Returns, Byproducts]:
     """Every return, block by block."""
     runner = _Runner(model, policy, critic, task)
     parts = []
     for blocks in _portions(task.blocks):
         expansion = blocks.expand()
         parts.append(in_block_order(blocks, expansion, runner.run(blocks, expansion)))
-    return joined(parts), runner.successors
+    return joined(parts), runner.byproducts
 
 
 class _Runner:
@@ -66,7 +75,7 @@ class _Runner:
         self.task = task
         self.engine = engine_for(model, policy, critic, watches=task.settings.wants_successors)
         self.key = key_of(task.settings.seed, "rollouts", task.settings.stream)
-        self.successors: list[Successors] = []
+        self.byproducts = Byproducts()
 
     def run(self, blocks: Blocks, expansion: Expansion) -> Returns:
         settings = self.task.settings
@@ -78,8 +87,9 @@ class _Runner:
         except SimulatorError as error:
             error.args = (f"{error} (seed {settings.seed})",)
             raise
+        self.byproducts.steps_run += results.steps_run
         if len(rollouts.watched):
-            self.successors.append(self._successors(rollouts, results))
+            self.byproducts.successors.append(self._successors(rollouts, results))
         return Returns(results.returns, results.steps)
 
     def _rollouts(self, blocks: Blocks, expansion: Expansion) -> Rollouts:

@@ -30,6 +30,7 @@ class HistoryRow:
     horizon: int = 0
     rollouts: int = 0
     steps: int = 0
+    steps_run: int = 0
     look_ahead: int = 0
     tied: float = 0.0
     label_noise: float = 0.0

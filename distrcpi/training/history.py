@@ -61,12 +61,14 @@ class Spending(NamedTuple):
     horizon: int = 0
     rollouts: int = 0
     steps: int = 0
+    steps_run: int = 0
+    """Without those that merging saved."""
     look_ahead: int = 0
 
     @staticmethod
     def total(parts: Sequence["Spending"]) -> "Spending":
         """With the budget and the horizon of the last."""
-        names = "states", "rollouts", "steps", "look_ahead"
+        names = "states", "rollouts", "steps", "steps_run", "look_ahead"
         return parts[-1]._replace(**{name: sum(getattr(part, name) for part in parts) for name in names})
 
 

@@ -99,8 +99,10 @@ def _stopping(model: Model, settings: Settings, started: float, stored: int) -> 
     if settings["time_limit"]:
         rules.append(AtDeadline(stored, started + settings["time_limit"]))
     if settings["effort"] or not rules:
-        least_work = 10.0 if isinstance(settings["learner"], OnlineLearner) else 4.5  # six iterations, or four
-        rules.append(AtEffort(settings["effort"] or 1.0, least_work, model.objective.goal))
+        is_online = isinstance(settings["learner"], OnlineLearner)
+        least_work = 10.0 if is_online else 4.5  # six iterations, or four
+        waits_for_critic = is_online and settings["critic"].incremental
+        rules.append(AtEffort(settings["effort"] or 1.0, least_work, waits_for_critic, model.objective.goal))
     return FirstOf(rules)
 
 

@@ -20,6 +20,7 @@ from distrcpi.learning.evidence import Evidence, evidence_of
 from distrcpi.learning.experience import Experience, Roots, experience_of
 from distrcpi.models.model import Model
 from distrcpi.rollouts.successors import Successors
+from distrcpi.rollouts.tasks import Byproducts
 from distrcpi.rollouts.walkers import Walkers
 from distrcpi.training.broadcast import Agent, Broadcast, Update
 from distrcpi.training.context import Context
@@ -102,6 +103,7 @@ class _Recipe:
             horizon=request.round.horizon,
             rollouts=estimates.rollouts,
             steps=estimates.steps,
+            steps_run=listener.steps_run,
             look_ahead=estimates.look_ahead,
         )
         stage = request.round.stage
@@ -130,10 +132,12 @@ def _in_process(model: Model) -> Dispatcher:
 class _Gathering(RolloutListener):
     def __init__(self, on_progress: Callable[[float], None]) -> None:
         self.successors: list[Successors] = []
+        self.steps_run = 0
         self._on_progress = on_progress
 
-    def rollouts(self, share: float, successors: list[Successors]) -> None:
-        self.successors += successors
+    def rollouts(self, share: float, byproducts: Byproducts) -> None:
+        self.successors += byproducts.successors
+        self.steps_run += byproducts.steps_run
         self._on_progress(share)
 
 

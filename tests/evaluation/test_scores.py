@@ -280,3 +280,9 @@ def test_an_error_past_the_first_length_suggests_max_steps():
     prices = np.ones(1001)
     with pytest.raises(distrcpi.SimulatorError, match=r"(?s)IndexError.*set max_steps"):
         score_of(Clock(lambda t: prices[t], False, 0.99), "baseline")
+
+
+@pytest.mark.parametrize(("mean", "margin"), [(-8.384e-16, 6.2e-18), (1.0000001234, 1e-10), (3.1234567e15, 2e10)])
+def test_a_printed_score_is_well_within_its_margin_at_any_scale(mean, margin):
+    shown = [float(part) for part in str(distrcpi.Score(mean, 0.0, mean - margin, mean + margin)).split("±")]
+    assert abs(shown[0] - mean) < margin / 10 and shown[1] == pytest.approx(margin, rel=0.05, abs=0)

@@ -10,7 +10,7 @@ import pytest
 import distrcpi
 from distrcpi.evaluation.comparison import Gain
 from distrcpi.training.diagnosis import advice
-from distrcpi.training.history import Iteration, Past, Performance, Standing, Verdict
+from distrcpi.training.history import Iteration, Past, Performance, Spending, Standing, Verdict
 from distrcpi.training.loop import Listener
 from distrcpi.training.parts.stopping import AtEffort
 from distrcpi.training.plan import DEFAULT_WORK, work_up_to
@@ -19,14 +19,16 @@ from tests.models import Queue, numbers
 SMALL = {"states": 100, "budget": 4, "workers": 1}
 
 
-def past_with(gain_of, iterations, *, beats_start=True):
-    performance = Performance(100.0, 99.0, 101.0, 50.0, 1000)
+def past_with(gain_of, iterations, *, beats_start=True, episode_steps=50):
+    performance = Performance(100.0, 99.0, 101.0, episode_steps, 1000)
     verdicts = [Verdict(performance, gain_of(n), Standing(n * beats_start, n)) for n in range(iterations + 1)]
-    return Past(tuple(Iteration(number, verdict) for number, verdict in enumerate(verdicts)))
+    return Past(
+        tuple(Iteration(number, verdict, Spending(rounds=20, horizon=16)) for number, verdict in enumerate(verdicts))
+    )
 
 
 def work_at(effort, gain_of, **options):
-    rule = AtEffort(effort, least_work=10, goal=None)
+    rule = AtEffort(effort, least_work=10, waits_for_critic=True, goal=None)
     return work_up_to(next(n for n in count() if rule.has_finished(past_with(gain_of, n, **options))))
 
 
@@ -44,9 +46,10 @@ def test_effort_multiplies_the_work_of_a_default_run(gain_of, effort):
     assert work_at(effort, gain_of) == pytest.approx(effort * work_at(1, gain_of), rel=0.2)
 
 
-def test_a_run_ends_early_once_it_has_settled_but_later_if_it_has_found_nothing():
+def test_a_run_ends_early_once_it_has_beaten_its_start_and_settled():
     assert work_at(1, improving) == pytest.approx(DEFAULT_WORK, rel=0.1)
-    assert work_at(1, settled) < work_at(1, settled, beats_start=False) < DEFAULT_WORK / 2
+    assert work_at(1, settled) < DEFAULT_WORK / 4
+    assert work_at(1, settled, beats_start=False) == work_at(1, settled, episode_steps=64_000) == work_at(1, improving)
 
 
 def test_the_advice_follows_the_last_gains():

@@ -142,7 +142,13 @@ class ManyRounds(Sizes):
         return rounds, max(int(states / self.shards / rounds), fewest)
 
     def _replicates(self, past: Past) -> int:
-        """Where states repeat, new ones teach little and steps are cheap, so the work is better spent on noise."""
+        """Where states repeat, new ones teach little and steps are cheap, so the work is better spent on noise.
+
+        Not so while the start is unbeaten and every episode scores the same: there may be rewards yet to find.
+        """
+        current = past.performance(past.standing.current)
+        if not past.standing.best and current.low == current.high:
+            return 1
         wanted = 1 + int((self.most_replicates - 1) * past.last.diagnosis.repeated)
         return min(wanted, math.ceil(_REPLICATES_PER_WORK * work_up_to(past.next_number)))
 
@@ -180,6 +186,8 @@ class ManyRounds(Sizes):
         if spent.rollouts:
             actions = spent.rollouts / spent.states / spent.budget
             length = min(horizon * spent.steps / spent.rollouts / spent.horizon, past.episode_steps)
+            # The prices allow for some merging. Long rollouts may save far more by it.
+            length = max(length * min(spent.steps_run / spent.steps, 1), min(length, _SHORT_HORIZON))
         else:
             actions = self.candidates.per_state
             length = min(horizon, past.episode_steps)

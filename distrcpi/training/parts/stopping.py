@@ -40,6 +40,8 @@ class AtEffort(Stopping):
     effort: float
     least_work: float
     """Before a run may count as settled."""
+    waits_for_critic: bool
+    """Whether it must also have run enough rounds for the critic to see as far as an episode lasts."""
     goal: float | None
     """The run also ends once the best policy has at least this score in every episode alike."""
 
@@ -56,9 +58,14 @@ class AtEffort(Stopping):
             work = work_up_to(number)
             if work > DEFAULT_WORK:
                 break
-            if work >= self.least_work * min(self.effort, 1) and _has_settled(past.up_to(number)):
+            if work >= self.least_work * min(self.effort, 1) and self._may_end(past.up_to(number)):
                 return work * max(self.effort, 1)
         return DEFAULT_WORK * self.effort
+
+    def _may_end(self, past: Past) -> bool:
+        """A critic sees one horizon further with each round."""
+        reach = sum(iteration.spending.rounds * iteration.spending.horizon for iteration in past.iterations)
+        return _has_settled(past) and (reach >= past.episode_steps or not self.waits_for_critic)
 
     def _is_solved(self, past: Past) -> bool:
         best = past.performance(past.standing.best)
@@ -99,9 +106,9 @@ class FirstOf(Stopping):
 def _has_settled(past: Past) -> bool:
     """Whether no iteration in the last half of the work gained anything worthwhile, or lost several times that.
 
-    A run that has not beaten its start is given longer.
+    A run has not settled before it has beaten its start.
     """
-    if not past.standing.best and work_up_to(past.last.number) < DEFAULT_WORK / 3:
+    if not past.standing.best:
         return False
     for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
         small = max(performance.worthwhile_gain, gain.stderr)
