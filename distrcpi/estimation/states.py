@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from distrcpi.core.arguments import as_seed, as_state_count
-from distrcpi.core.keys import key_of
+from distrcpi.core.keys import derive, key_of
 from distrcpi.core.simulator import defines
 from distrcpi.evaluation.evaluate import evaluator_for
 from distrcpi.executors.dispatch import Dispatcher
@@ -44,6 +44,15 @@ def sampled_states(dispatcher: Dispatcher, policy: Policy, n: int, key: int, len
 def states_for_seed(sampler: StateSampler, dispatcher: Dispatcher, policy: Policy, n: int, seed: int) -> np.ndarray:
     """The ones that `sample_states` gives."""
     return sampler(dispatcher, policy, as_state_count(n), key_of(as_seed(seed), "sample"), None)
+
+
+def copies_of(states: np.ndarray) -> np.ndarray:
+    """How often each occurs among them, if they are integer states. They are told apart by a hash, which is quick."""
+    if states.dtype.kind != "i":
+        return np.ones(len(states))
+    factors = derive(key_of(0, "copies"), np.arange(states.shape[1])) | np.uint64(1)
+    _, which, count = np.unique(states.astype(np.uint64) @ factors, return_inverse=True, return_counts=True)
+    return count[which]
 
 
 def distinct(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from distrcpi.allocators.tally import Comparison
 from distrcpi.estimation.estimates import QEstimates, smallest_positive
+from distrcpi.estimation.states import copies_of
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import actions_in
@@ -131,6 +132,7 @@ def evidence_of(model: Model, policy: Policy, estimates: QEstimates) -> Evidence
         count=estimates.count,
         current=actions_in(model, policy, states) if policy.deterministic else np.full(len(states), -1),
         # A state drawn n times matters n times as much, but its label is no surer, so its weight lies in between.
-        weight=np.sqrt(estimates.weight),
+        # Copies that were rolled out apart share that weight, or their noise would drown the rarer states.
+        weight=np.sqrt(estimates.weight / copies_of(states)),
         informative=np.asarray(estimates.behind.any(axis=1)),
     )

@@ -22,6 +22,10 @@ class Experience(NamedTuple):
     def joined(parts: Sequence["Experience"]) -> "Experience":
         return Experience(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def centred(self) -> "Experience":
+        """For relative values. The returns' mean is taken off, which stands for the gain of their steps."""
+        return self._replace(returns=self.returns - self.returns.mean())
+
     def one_by_one(self) -> tuple[np.ndarray, np.ndarray]:
         """(states, features), and their returns."""
         return self.features.reshape(-1, self.features.shape[2]), self.returns.ravel()
@@ -33,9 +37,8 @@ class Roots(NamedTuple):
     features: np.ndarray
     returns: np.ndarray
 
-    def as_experience(self, *, relative: bool) -> Experience:
-        """As for `experience_of`, with no successors."""
-        return _two_by_two(self.features, self.returns - self.returns.mean() if relative else self.returns)
+    def as_experience(self) -> Experience:
+        return _two_by_two(self.features, self.returns)
 
 
 def experience_of(
@@ -43,12 +46,10 @@ def experience_of(
 ) -> Experience:
     """Successors are what a critic must tell apart. The roots add states that nothing leads to, such as the start.
 
-    Where values are `relative`, the returns' mean is taken off, which stands for the gain of their steps. The roots
-    are then left out: they have one step more, and no start is special.
+    Where values are `relative`, the roots are left out: they have the gain of one step more, and no start is special.
     """
     features, returns, exists = map(np.concatenate, zip(*parts, strict=True))
     if relative and exists.any():
-        returns = returns - returns[exists].mean()
         roots = Roots(roots.features[:0], roots.returns[:0])
     both_exist = exists.all(axis=1)
     is_couple = both_exist & (features[:, 0] != features[:, 1]).any(axis=1)

@@ -10,7 +10,7 @@ from distrcpi.models.lanes import Lanes
 from distrcpi.rollouts.blocks import Blocks
 from distrcpi.rollouts.loop import Progress, Queue
 
-_MOST_REPLICATES = 16
+_MOST_REPLICATES = 48
 
 
 class Successors(NamedTuple):
@@ -18,6 +18,7 @@ class Successors(NamedTuple):
 
     features: np.ndarray
     returns: np.ndarray
+    """The mean over the replicates that led to the same two states."""
     exists: np.ndarray
     """False where the first step ended the episode, or there was no second action."""
 
@@ -39,23 +40,30 @@ def rollouts_to_watch(blocks: Blocks, key: int) -> np.ndarray:
     return np.stack([first, first + other[:, None]], axis=2)
 
 
-def first_to_differ(rows: np.ndarray) -> np.ndarray:
-    """For (states, replicates, 2, numbers), the first replicate in which the two rows differ, or else 0.
+def telling_replicates(rows: np.ndarray) -> np.ndarray:
+    """For (states, replicates, 2, numbers), mark the first replicate whose two rows differ, and all that are like it.
 
     Where events drive a model, most steps lead to the same state whatever the action, which shows a critic nothing.
+    If no rows differ, the first replicate serves.
     """
-    replicate = np.zeros(len(rows), np.int64)
-    _find_first_to_differ(rows, replicate)
-    return replicate
+    marks = np.ones(rows.shape[:2], bool)
+    _unmark_others(rows, marks)
+    return marks
 
 
 @kernel
-def _find_first_to_differ(rows: np.ndarray, found: np.ndarray) -> None:
+def _unmark_others(rows: np.ndarray, marks: np.ndarray) -> None:
     for s in range(len(rows)):
+        chosen = 0
         for replicate in range(rows.shape[1] - 1, -1, -1):
             for k in range(rows.shape[3]):
                 if rows[s, replicate, 0, k] != rows[s, replicate, 1, k]:
-                    found[s] = replicate
+                    chosen = replicate
+        for replicate in range(rows.shape[1]):
+            for side in range(2):
+                for k in range(rows.shape[3]):
+                    marks[s, replicate] &= rows[s, replicate, side, k] == rows[s, chosen, side, k]
+        marks[s, chosen] = True
 
 
 class FirstStep(NamedTuple):

@@ -13,7 +13,7 @@ from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks, Expansion
 from distrcpi.rollouts.engine import RolloutResults, Rollouts, engine_for
-from distrcpi.rollouts.successors import Successors, first_to_differ, rollouts_to_watch
+from distrcpi.rollouts.successors import Successors, rollouts_to_watch, telling_replicates
 from distrcpi.rollouts.summaries import Returns, Summaries, in_block_order, joined, summarise
 
 _AT_ONCE = 2**15  # rollouts
@@ -110,14 +110,17 @@ class _Runner:
         )
 
     def _successors(self, rollouts: Rollouts, results: RolloutResults) -> Successors:
-        chosen = np.arange(len(rollouts.watched)), first_to_differ(results.first_step.rows)
-        watched = rollouts.watched[chosen]
-        rows, reward, done = (values[chosen] for values in results.first_step)
-        exists = ~done & (rollouts.discount > 0)
-        exists[:, 1] &= watched[:, 1] != watched[:, 0]
-        features = np.zeros((*watched.shape, self.model.spaces.n_features))
-        features[exists] = self.model.features_of_rows(rows[exists])
-        return Successors(features, (results.returns[watched] - reward) / (rollouts.discount or 1.0), exists)
+        first_step = results.first_step
+        alike = telling_replicates(first_step.rows)
+        chosen = np.arange(len(alike)), alike.argmax(axis=1)
+        counted = alike[:, :, None] & ~first_step.done
+        later_returns = (results.returns[rollouts.watched] - first_step.reward) / (rollouts.discount or 1.0)
+        count = counted.sum(axis=1)
+        exists = (count > 0) & (rollouts.discount > 0)
+        exists[:, 1] &= rollouts.watched[:, 0, 1] != rollouts.watched[:, 0, 0]
+        features = np.zeros((*exists.shape, self.model.spaces.n_features))
+        features[exists] = self.model.features_of_rows(first_step.rows[chosen][exists])
+        return Successors(features, (later_returns * counted).sum(axis=1) / np.maximum(count, 1), exists)
 
 
 def _portions(blocks: Blocks) -> Iterator[Blocks]:

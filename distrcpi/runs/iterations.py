@@ -15,7 +15,7 @@ from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.saved import read_fitted, write_fitted
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.storage import records
-from distrcpi.storage.estimators import Trust
+from distrcpi.storage.estimators import Trust, trust_nothing
 from distrcpi.storage.files import REDO, reading, write_table
 from distrcpi.storage.json_files import read_json, write_json
 from distrcpi.storage.manifests import misfit
@@ -23,7 +23,7 @@ from distrcpi.storage.records import Kind
 from distrcpi.usercode.identity import file_digest
 
 _RECORD, _POLICY, _EVIDENCE, _ESTIMATES = "record.json", "policy.npz", "evidence.npz", "q.parquet"
-_CRITIC = "critic.npz"
+_CRITIC, _LATEST = "critic.npz", "latest.npz"
 _EVIDENCE_KINDS = [Kind("Evidence", Evidence, {"shortfall": "regret", "regret_stderr": "error"})]
 
 
@@ -35,6 +35,8 @@ class Products(NamedTuple):
     policy: Policy | None
     """None if there was nothing to learn from."""
     critic: Critic | None
+    latest: Policy | None
+    """Where the policy has mean weights, the same network with the latest ones. Learning goes on from it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class IterationFiles:
         write_table(self.folder / _ESTIMATES, _estimates_table(products.estimates))
         records.write(self.folder / _EVIDENCE, products.evidence, _EVIDENCE_KINDS)
         names = [_ESTIMATES, _EVIDENCE]
-        for name, fitted in ((_POLICY, products.policy), (_CRITIC, products.critic)):
+        for name, fitted in ((_POLICY, products.policy), (_CRITIC, products.critic), (_LATEST, products.latest)):
             if fitted is not None:
                 write_fitted(self.folder / name, fitted)
                 names.append(name)
@@ -86,6 +88,10 @@ class IterationFiles:
         _, files = self._record()
         return read_fitted(self.folder / _CRITIC, Critic, trusts) if _CRITIC in files else None
 
+    def latest(self) -> Policy | None:
+        _, files = self._record()
+        return read_fitted(self.folder / _LATEST, GreedyPolicy, trust_nothing) if _LATEST in files else None
+
     def evidence(self) -> Evidence:
         return records.read(self.folder / _EVIDENCE, _EVIDENCE_KINDS)
 
@@ -108,7 +114,7 @@ class IterationFiles:
         with reading(path, REDO):
             if wrong := misfit(entry, {"record": layout, "files": {"*": str}}):
                 raise ValueError(f"{wrong} is missing or wrong")
-            if not entry["files"].keys() <= {_ESTIMATES, _EVIDENCE, _POLICY, _CRITIC}:
+            if not entry["files"].keys() <= {_ESTIMATES, _EVIDENCE, _POLICY, _CRITIC, _LATEST}:
                 raise ValueError("it lists a file that no iteration has")
             return HistoryRow(**entry["record"]), entry["files"]
 

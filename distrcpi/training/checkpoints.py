@@ -50,6 +50,11 @@ class StoredHistory(History):
             self._critics[number] = IterationFiles(self._folder.path, number).critic(self._trusts["critic"])
         return super().critic(number)
 
+    def latest(self, number: int) -> Policy | None:
+        if number not in self._latest:
+            return IterationFiles(self._folder.path, number).latest()
+        return super().latest(number)
+
     def evidence(self, number: int) -> Evidence:
         if number not in self._evidence:
             return IterationFiles(self._folder.path, number).evidence()

@@ -150,6 +150,7 @@ class History:
         self.past = Past(())
         self._policies = {0: start}
         self._critics: dict[int, Critic | None] = {0: None}
+        self._latest: dict[int, Policy | None] = {0: None}
         self._evidence: dict[int, Evidence] = {}
 
     def policy(self, number: int) -> Policy:
@@ -158,6 +159,10 @@ class History:
     def critic(self, number: int) -> Critic | None:
         return self._critics[number]
 
+    def latest(self, number: int) -> Policy | None:
+        """Of the last iteration."""
+        return self._latest[number]
+
     def evidence(self, number: int) -> Evidence:
         return self._evidence[number]
 
@@ -165,6 +170,7 @@ class History:
         self.past = Past((*self.past.iterations, iteration))
         if products:
             self._critics[iteration.number] = products.critic
+            self._latest = {iteration.number: products.latest}
             self._evidence[iteration.number] = products.evidence
             self._evidence.pop(iteration.number - KEPT_EVIDENCE, None)
         if products and products.policy:

@@ -93,7 +93,7 @@ def _iterate(
     verdict = method.acceptance.judge(context, past, policy, spending)
     diagnosis = diagnose(context.model, policy or agent.policy, sample.estimates)
     seconds = Seconds(fitted - started - fitter.seconds, fitter.seconds, time.perf_counter() - fitted)
-    products = Products(sample.estimates, sample.evidence, policy, critic)
+    products = Products(sample.estimates, sample.evidence, policy, critic, policy_fit.latest())
     return Iteration(past.next_number, verdict, spending, diagnosis, seconds), products
 
 

@@ -63,7 +63,10 @@ class Sampler:
             answers = self._on_workers(agent, requests)
             on_progress(1.0)
         self._walkers = [walkers for _, walkers in answers]
-        return _joined([sample for sample, _ in answers])
+        sample = _joined([sample for sample, _ in answers])
+        if sample.experience and self._recipe.is_relative:  # all shards at once, or each would have its own zero
+            return sample._replace(experience=sample.experience.centred())
+        return sample
 
     def _request(self, round_: Round, shard: int) -> Request:
         stream = self._iteration + (MAX_ITERATIONS + 1) * (round_.stage.number * round_.shards + shard)
@@ -113,7 +116,7 @@ class _Recipe:
         if not len(roots.returns):
             return None
         if not successors:
-            return roots.as_experience(relative=self.is_relative)
+            return roots.as_experience()
         return experience_of(roots, successors, rng, paired=self.allocation.paired, relative=self.is_relative)
 
 

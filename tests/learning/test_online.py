@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import log_softmax, softmax
 
 from distrcpi.compiler import bind
 from distrcpi.compiler.simd import aligned
@@ -18,7 +17,7 @@ from distrcpi.learning.online.trainer import Trainer
 from distrcpi.learning.stage import Stage
 from distrcpi.policies.predictors.swish import CHUNK, Layers
 
-STAGE = Stage(number=0, rounds=1, age=0.0, passes=1.0, least_steps=1)
+STAGE = Stage(number=0, rounds=1, age=0.0, work=1.0, passes=1.0, least_steps=1)
 
 
 def some_features(count, rng):
@@ -87,13 +86,20 @@ def test_the_policys_gradient_is_that_of_the_linear_loss(width):
     advantage = rng.normal(size=tried.shape)
     weight = rng.random(CHUNK)
 
+    def outputs(weights=None):
+        return np.take_along_axis(by_formula(network, features, weights), which, axis=1)
+
+    highest = outputs().max(axis=1, where=tried, initial=-np.inf, keepdims=True)
+    share = tried / (1 + 0.7 * abs(highest - outputs())) ** 3
+    share /= share.sum(axis=1, keepdims=True)
+
     def linear_loss(weights):
-        outputs = np.take_along_axis(by_formula(network, features, weights), which, axis=1)
-        log_chance = log_softmax(np.where(tried, outputs, -1e3), axis=1)
-        return weight @ (np.exp(log_chance) * (0.3 * log_chance - advantage)).sum(axis=1)
+        z = outputs(weights)
+        z -= (share * z).sum(axis=1, keepdims=True)
+        return weight @ (share * z * (0.3 * z / 2 - advantage)).sum(axis=1)
 
     loss = PolicyLoss(4)
-    loss.settings[:] = 0.3, 0.0
+    loss.settings[:] = 0.3, 0.7
     gradient = gradient_of(network, loss, Rows(features, which, advantage, tried, weight))
     assert_is_gradient(gradient, linear_loss, network, rng)
 
@@ -119,17 +125,26 @@ def test_the_critics_gradient_is_that_of_levels_and_paired_differences():
     assert_is_gradient(gradient_of(network, CriticLoss(3.0), rows), scaled_loss, network, rng)
 
 
-@pytest.mark.parametrize("floor", [0.0, 0.3])
-def test_the_linear_loss_is_least_at_the_mean_advantage_however_skewed_the_noise(floor):
+@pytest.mark.parametrize("focus", [0.0, 0.3])
+def test_the_linear_loss_is_least_at_the_mean_advantage_however_skewed_the_noise(focus):
     """Action 0 is best in 7 of 8 examples, and yet worse on average."""
     loss = PolicyLoss(2)
-    loss.settings[:] = 0.5, floor
+    loss.settings[:] = 0.5, focus
     loss.chunk.target[:, 0] = np.where(np.arange(CHUNK) % 8, 1.0, -11.0)
     loss.chunk.marked[:] = loss.chunk.weight[:] = 1
-    loss.chunk.output[:] = np.log(softmax(loss.chunk.target.mean(axis=0) / 0.5))
+    loss.chunk.output[:] = loss.chunk.target.mean(axis=0) / 0.5
     bind(loss).run(CHUNK)
     assert loss.chunk.output[0].argmax() == 1
     np.testing.assert_allclose(loss.chunk.slope.sum(axis=0), 0, atol=1e-4)
+
+
+def test_an_action_that_was_written_off_still_has_a_slope():
+    loss = PolicyLoss(2)
+    loss.settings[:] = 0.01, 0.1
+    loss.chunk.marked[:] = loss.chunk.weight[:] = loss.chunk.target[:, 1] = 1
+    loss.chunk.output[:, 1] = -50
+    bind(loss).run(CHUNK)
+    assert loss.chunk.slope[0, 1] < -0.005
 
 
 def test_new_scaling_and_wider_embeddings_leave_the_outputs_as_they_were():
@@ -138,7 +153,7 @@ def test_new_scaling_and_wider_embeddings_leave_the_outputs_as_they_were():
     later = 3 * some_features(100, rng)
     wider = with_embeddings_for(later, network)
     assert wider.embedded.tolist() == [[1, -6, 31], [2, 0, 4]] and network.embedded.tolist() == [[1, -2, 11]]
-    trainer = Trainer(wider, PolicyLoss(1), OnlineLearner(rate=1e-30), rng)
+    trainer = Trainer(wider, wider, PolicyLoss(1), OnlineLearner(rate=1e-30), rng)
     ones = np.ones((100, 1))
     trainer.learn(Rows(later, 0 * ones, ones, ones, ones[:, 0]), STAGE)
     assert not np.allclose(trainer.network.scale, network.scale)
@@ -159,7 +174,8 @@ def test_a_damaged_network_is_refused_before_it_runs(damage):
 def test_a_feature_that_has_not_varied_yet_is_not_magnified():
     rng = np.random.default_rng(0)
     features = np.column_stack([rng.random(100), np.full(100, 7.3)])
-    trainer = Trainer(some_network(features, 1, rng), PolicyLoss(1), OnlineLearner(), rng)
+    network = some_network(features, 1, rng)
+    trainer = Trainer(network, network, PolicyLoss(1), OnlineLearner(), rng)
     ones = np.ones((100, 1))
     for _ in range(20):
         trainer.learn(Rows(features, 0 * ones, ones, ones, ones[:, 0]), STAGE)

@@ -16,6 +16,7 @@ from distrcpi.policies.functions import BaselinePolicy
 from distrcpi.policies.predictors.table import ValueTable
 from distrcpi.policies.random_actions import ExploringPolicy
 from distrcpi.rollouts.engine import Rollouts, engine_for
+from distrcpi.rollouts.successors import telling_replicates
 from distrcpi.rollouts.walkers import Walk, walk
 
 
@@ -111,3 +112,9 @@ def test_searching_walkers_reach_what_usual_ones_never_do():
 
     model = Model.of(Back(1000, discount=0.99))
     assert furthest(ExploringPolicy(POLICY, 0.6), False) < 10 < 60 < furthest(ExploringPolicy(POLICY, 0.6, 6), True)
+
+
+def test_the_critic_learns_from_all_replicates_like_the_first_that_tells_actions_apart():
+    couples = [[(1, 1), (1, 2), (3, 2), (1, 2)], [(4, 4), (5, 5), (4, 4), (4, 4)]]
+    marks = telling_replicates(np.array(couples)[..., None])
+    assert marks.astype(int).tolist() == [[0, 1, 0, 1], [1, 0, 1, 1]]

@@ -21,6 +21,18 @@ class AverageQueue(Queue):
 
 
 @dataclass(frozen=True)
+class SlowQueue(distrcpi.Simulator):
+    n_actions, average_reward = 2, True
+
+    def reset(self, rng):
+        return np.array([0])
+
+    def step(self, state, action, rng):
+        state[0] = min(max(state[0] + (1 if rng.random() < 0.47 - 0.02 * action else -1), 0), 60)
+        return -(0.1 * state[0] + action), False
+
+
+@dataclass(frozen=True)
 class Offers(distrcpi.Simulator):
     """Take one of 40 offers, each from 0 to 9. The state is the number left, and the one at hand."""
 
@@ -52,6 +64,15 @@ def test_values_are_near_the_exact_ones_from_the_start_state_on(model, states, t
 def test_under_average_reward_the_differences_are_right():
     result = distrcpi.train(AverageQueue(), iterations=3, workers=1)
     assert np.ptp(errors(AverageQueue(), result, LENGTHS)) < 0.5 < result.value([0]) - result.value([3]) - 10
+
+
+def test_searching_walkers_do_not_shift_relative_values():
+    """Their states cost far more than the others', and yet all values must have one zero."""
+    model = SlowQueue()
+    result = distrcpi.train(model, iterations=4, workers=1)
+    exact = distrcpi.solve(model)
+    assert result.history["repeated"][3].as_py() > 0.85  # so the last iteration searched
+    assert result.value([30]) - result.value([0]) == pytest.approx(exact.value([30]) - exact.value([0]), rel=0.1)
 
 
 def test_a_table_has_values():

@@ -76,17 +76,17 @@ def test_a_new_network_first_imitates_the_start(monkeypatch):
     assert distrcpi.CallablePolicy(model, imitations[0]).predict(states).tolist() == list(map(jagged, states))
 
 
-def test_after_a_collapse_the_run_goes_back_to_its_best_policy(monkeypatch):
+def test_a_run_that_does_not_recover_from_a_collapse_goes_back_to_its_best_policy(monkeypatch):
     averaged = PolicyTrainer.averaged
     made = []
 
     def collapsing(trainer):
         made.append(averaged(trainer))
-        return GreedyPolicy.constant(0, 1) if len(made) == 2 else made[-1]
+        return GreedyPolicy.constant(0, 1) if len(made) in (2, 3) else made[-1]
 
     monkeypatch.setattr(PolicyTrainer, "averaged", collapsing)
-    result = distrcpi.train(Queue(), iterations=3, workers=1)
-    assert result.history["rolled_out"].to_pylist() == [0, 0, 1, 1]
+    result = distrcpi.train(Queue(), iterations=4, workers=1)
+    assert result.history["rolled_out"].to_pylist() == [0, 0, 1, 2, 1]
     assert optimality_gap(Queue(), result.policy).percent < 0.2
 
 

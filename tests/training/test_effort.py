@@ -52,6 +52,16 @@ def test_a_run_ends_early_once_it_has_beaten_its_start_and_settled():
     assert work_at(1, settled, beats_start=False) == work_at(1, settled, episode_steps=64_000) == work_at(1, improving)
 
 
+def test_a_small_gain_counts_for_less_after_a_great_one():
+    def work_after(start_score):
+        rule = AtEffort(1, least_work=10, waits_for_critic=False, goal=None)
+        start = Iteration(0, Verdict(Performance(start_score, start_score, start_score, 50, 1000), Gain(), Standing()))
+        return rule.most_work(Past((start, *past_with(lambda number: Gain(0.2, 0.01), 8).iterations[1:])))
+
+    assert work_after(-300.0) < DEFAULT_WORK / 4
+    assert work_after(90.0) == work_after(-float("inf")) == DEFAULT_WORK
+
+
 def test_the_advice_follows_the_last_gains():
     assert "still improving" in advice(past_with(improving, 8))
     assert "unlikely to pay" in advice(past_with(settled, 8))

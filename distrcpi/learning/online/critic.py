@@ -64,7 +64,9 @@ class _OnlineFit(CriticFit):
         self._loss.running[BIAS] = 0
         trainer.learn(rows, stage, together=2)
         self._offset -= self._unit * self._loss.running[BIAS]
-        self._mean_offset += (self._offset - self._mean_offset) * trainer.pace
+        pace = 1 / max(stage.number + 1 - stage.rounds // 2, 1)  # for the mean over the iteration's second half
+        trainer.update_mean(pace)
+        self._mean_offset += (self._offset - self._mean_offset) * pace
         highest = returns.max() if self._learner.capped else np.inf
         self.critic = Critic(trainer.network.copy(), np.array([self._offset, self._unit, highest]))
 
@@ -79,7 +81,8 @@ class _OnlineFit(CriticFit):
         else:
             start = self._learner.new_network(features, 1, self._rng)
             self._offset = returns.mean()
-        return Trainer(self._learner.prepared(start, features), self._loss, self._learner, self._rng)
+        start = self._learner.prepared(start, features)
+        return Trainer(start, start, self._loss, self._learner, self._rng)
 
     def _change_unit(self, trainer: Trainer, unit: float) -> None:
         factor = self._unit / unit

@@ -7,12 +7,11 @@ import numpy as np
 
 from distrcpi.policies.predictors.swish import CHUNK
 
-_LOWEST_LOG_ODDS = -20.0
 _TINY = 1e-12
 
 # The entries of `PolicyLoss.settings`
 TEMPERATURE = 0
-FLOOR = 1
+FOCUS = 1  # on the highest outputs; with 0 the loss is that of plain regression
 
 # The entries of `CriticLoss.running`
 LEVELS = 0  # the mean square of the errors
@@ -45,47 +44,44 @@ class Chunk:
 
 
 class PolicyLoss:
-    """Σₐ p(a)·(τ log p(a) − A(a)), where p is the softmax of the marked outputs, and A are the targets.
+    """The variance, over the marked actions, of τ·output(a) − A(a), where A are the targets.
 
-    It is linear in A, so noise in A averages out. Its minimum is softmax(E[A]/τ). In the slopes, a share of p, the
-    floor, is spread evenly. That leaves the minimum where it is, and lets an action that was written off come back.
+    Its slopes are linear in A, so noise in A averages out: at the minimum, the outputs are E[A]/τ plus a constant. An
+    action's share in the variance falls with the cube of its distance from the highest output, so close calls count
+    most. Under a softmax it would fall exponentially, and an action that was written off could never come back.
     """
 
     def __init__(self, places: int) -> None:
         self.chunk = Chunk(places)
         self.settings = np.zeros(2, np.float32)
-        self.chance = np.zeros(places, np.float32)
+        self.share = np.zeros(places, np.float32)
 
     def run(self, n: int) -> int:
         chunk = self.chunk
         for i in range(n):
-            self.find_chances(i)
+            self.find_shares(i)
             mean = np.float32(0)
-            for k in range(len(self.chance)):
+            for k in range(len(self.share)):
                 chunk.slope[i, k] = self.settings[TEMPERATURE] * chunk.output[i, k] - chunk.target[i, k]
-                mean += self.chance[k] * chunk.slope[i, k]
-            for k in range(len(self.chance)):
-                chunk.slope[i, k] = chunk.weight[i] * self.chance[k] * (chunk.slope[i, k] - mean)
+                mean += self.share[k] * chunk.slope[i, k]
+            for k in range(len(self.share)):
+                chunk.slope[i, k] = chunk.weight[i] * self.share[k] * (chunk.slope[i, k] - mean)
         return n
 
-    def find_chances(self, i: int) -> None:
+    def find_shares(self, i: int) -> None:
         chunk = self.chunk
-        chance = self.chance
-        largest = np.float32(-np.inf)
-        count = np.float32(0)
-        for k in range(len(chance)):
+        share = self.share
+        highest = np.float32(-np.inf)
+        for k in range(len(share)):
             if chunk.marked[i, k]:
-                largest = max(largest, chunk.output[i, k])
-                count += np.float32(1)
+                highest = max(highest, chunk.output[i, k])
         total = np.float32(0)
-        for k in range(len(chance)):
-            log_odds = max(chunk.output[i, k] - largest, np.float32(_LOWEST_LOG_ODDS))
-            chance[k] = math.exp(log_odds) if chunk.marked[i, k] else np.float32(0)
-            total += chance[k]
-        floor = self.settings[FLOOR]
-        for k in range(len(chance)):
-            if chunk.marked[i, k]:
-                chance[k] = (1 - floor) * chance[k] / total + floor / count
+        for k in range(len(share)):
+            distance = np.float32(1) + self.settings[FOCUS] * (highest - chunk.output[i, k])
+            share[k] = np.float32(1) / (distance * distance * distance) if chunk.marked[i, k] else np.float32(0)
+            total += share[k]
+        for k in range(len(share)):
+            share[k] /= total
 
 
 class CriticLoss:

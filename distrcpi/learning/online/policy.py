@@ -1,11 +1,13 @@
 """The default learner of policies."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from distrcpi.core.arguments import real
 from distrcpi.learning.examples import Examples
-from distrcpi.learning.online.losses import FLOOR, TEMPERATURE, PolicyLoss, Rows
+from distrcpi.learning.online.losses import FOCUS, TEMPERATURE, PolicyLoss, Rows
 from distrcpi.learning.online.trainer import Options, Trainer
 from distrcpi.learning.recent import Recent
 from distrcpi.learning.stage import Stage
@@ -15,17 +17,24 @@ from distrcpi.policies.predictors.swish import SwishNetwork
 
 _IMITATION_TEMPERATURE = 0.3
 _IMITATION_STEPS = 64
-_FLOOR = 0.2  # times the square of the temperature
+_FOCUS = 0.1
 _SIZE_MEMORY = 50  # rounds
-_FIRST_TEMPERATURE = 0.5
-_LOWEST_TEMPERATURE = 0.01
+_FIRST_TEMPERATURE = 0.15
+_LOWEST_TEMPERATURE = 0.003
 
 
 @dataclass(frozen=True)
 class OnlineLearner(Options):
     """A network with an output for each action, on a loss that is linear in the targets."""
 
+    forgetting: float = 4.0
+    """The policy has the mean weights of all rounds, where the first share s of the work counts s to this power."""
+
     regresses = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real("forgetting", self.forgetting, 1)
 
     def can_continue(self, policy: Policy, n_actions: int) -> bool:
         if not isinstance(policy, GreedyPolicy) or not isinstance(policy.predictor, SwishNetwork):
@@ -38,29 +47,42 @@ def temperature(age: float) -> float:
     return max(_FIRST_TEMPERATURE / (1 + age), _LOWEST_TEMPERATURE)
 
 
+class Start(NamedTuple):
+    """Where an iteration's learning starts."""
+
+    latest: SwishNetwork
+    mean: SwishNetwork
+    mean_since: float
+    """The run's age when the mean began."""
+
+
 class PolicyTrainer:
-    def __init__(self, start: SwishNetwork, places: int, learner: OnlineLearner, rng: np.random.Generator) -> None:
+    def __init__(self, start: Start, places: int, learner: OnlineLearner, rng: np.random.Generator) -> None:
         """Its examples have so many `places` for actions."""
         self._loss = PolicyLoss(places)
-        self._trainer = Trainer(start, self._loss, learner, rng)
+        self._trainer = Trainer(start.latest, start.mean, self._loss, learner, rng)
+        self._mean_since = start.mean_since
+        self._forgetting = learner.forgetting
         self._mean_square = 0.0
         self._rounds = 0
         self._recent: Recent[Rows] = Recent()
 
     def imitate(self, examples: Examples, stage: Stage) -> None:
         """Learn to rate highest the actions whose target is 1."""
-        self._loss.settings[[TEMPERATURE, FLOOR]] = _IMITATION_TEMPERATURE, 1.0
+        self._loss.settings[[TEMPERATURE, FOCUS]] = _IMITATION_TEMPERATURE, 0.0
         self._trainer.learn(_rows(examples, 1.0), stage, least_steps=_IMITATION_STEPS)
+        self._trainer.update_mean(1.0)
 
     def improve(self, examples: Examples, stage: Stage) -> None:
         """The targets' size is judged over many rounds, so that a round with a rare, large one is not scaled down."""
         self._rounds += 1
         mean_square = np.square(examples.target).sum() / examples.tried.sum()
         self._mean_square += (mean_square - self._mean_square) / min(self._rounds, _SIZE_MEMORY)
-        tau = temperature(stage.age)
-        self._loss.settings[[TEMPERATURE, FLOOR]] = tau, _FLOOR * tau**2
+        self._loss.settings[[TEMPERATURE, FOCUS]] = temperature(stage.age), _FOCUS
         self._recent.add(_rows(examples, self._mean_square**0.5 or 1.0), stage.window)
         self._trainer.learn(self._recent.joined(), stage)
+        share_of_work = stage.work / (stage.age + stage.work - self._mean_since)
+        self._trainer.update_mean(1 - max(1 - share_of_work, 0) ** self._forgetting)
 
     def latest(self) -> GreedyPolicy:
         return greedy(self._trainer.network.copy())

@@ -13,7 +13,7 @@ from distrcpi.learning.online.losses import CriticLoss, PolicyLoss, Rows
 from distrcpi.learning.stage import Stage
 from distrcpi.policies.predictors.swish import WIDTH_STEP, Layers, SwishNetwork, row_counts
 
-_EMBEDDING_RATE = 0.2  # of the others'
+_EMBEDDING_RATE = 0.6  # of the others'
 _LEAST_DEVIATION = 0.2  # of an indicator, so that a rare one does not become huge
 
 
@@ -53,15 +53,19 @@ class Options:
 
 
 class Trainer:
-    """Its result is the mean of the weights over the iteration's second half, which is far less noisy than the last."""
+    """Beside the latest weights it keeps their running mean, which is far less noisy."""
 
     def __init__(
-        self, start: SwishNetwork, loss: PolicyLoss | CriticLoss, options: Options, rng: np.random.Generator
+        self,
+        start: SwishNetwork,
+        mean: SwishNetwork,
+        loss: PolicyLoss | CriticLoss,
+        options: Options,
+        rng: np.random.Generator,
     ) -> None:
+        """The `mean` so far differs from the `start` only in its weights."""
         self.network = start.copy()
-        self._mean_weights = self.network.weights.copy()
-        self._averaged = 0
-        """How many rounds are in that mean."""
+        self._mean_weights = mean.weights.copy()
         self._descent = Descent(self.network, loss)
         self._options = options
         self._rng = rng
@@ -79,13 +83,10 @@ class Trainer:
         rate = self._options.rate * (1 + stage.age) ** -self._options.slowing
         self._descent.rates[:] = rate * self._relative_rates
         self._descent.descend(rows, (together * order[:, None] + np.arange(together)).ravel())
-        self._averaged += stage.share >= 1 / 2
-        self._mean_weights += (self.network.weights - self._mean_weights) * self.pace
 
-    @property
-    def pace(self) -> float:
-        """The weight of the latest round in the mean."""
-        return 1 / max(self._averaged, 1)
+    def update_mean(self, pace: float) -> None:
+        """Move it this share of the way to the latest weights."""
+        self._mean_weights += (self.network.weights - self._mean_weights) * pace
 
     def averaged(self) -> SwishNetwork:
         return replace(self.network, weights=self._mean_weights).copy()

@@ -61,16 +61,15 @@ class AcceptIfNoWorse(Acceptance):
         # Noise must not unseat the start.
         wins = self._wins(gain, performance) if before.best else gain.mean > CLEAR * gain.stderr
         fallback = before.best
-        progress = gain
+        has_lost = self._loses(gain, performance)
         if gain.mean == -math.inf and not context.model.objective.average_reward:
             # Its episodes do not all end, yet it may be on the way to the best policy. Short episodes can show that.
             fallback = before.current
-            progress, _ = gain_over(fallback, span_index=0)
-        elif self.tolerated_loss and not before.best and -math.inf < gain.mean < 0:
-            # A new network may need several iterations to catch up with the start.
-            progress = gain_over(before.current)[0] if before.current else Gain()
-        tolerated = self.tolerated_loss * abs(performance.score) if math.isfinite(performance.score) else 0.0
-        has_lost = progress.mean < -max(_LIKELY * progress.stderr, tolerated)
+            has_lost = self._loses(gain_over(fallback, span_index=0)[0], performance)
+        elif has_lost and self.tolerated_loss and gain.mean > -math.inf:
+            has_lost = self._has_lost_before(past) and not self._recovers(
+                past, gain_over(before.current)[0], performance
+            )
         has_gained = wins and gain.mean > max(_LIKELY * gain.stderr, performance.worthwhile_gain)
         standing = Standing(
             best=past.next_number if wins else before.best,
@@ -81,6 +80,21 @@ class AcceptIfNoWorse(Acceptance):
 
     def _wins(self, gain: Gain, performance: Performance) -> bool:
         return gain.mean >= -min(self.doubt * gain.stderr, performance.worthwhile_gain)
+
+    def _loses(self, gain: Gain, performance: Performance) -> bool:
+        tolerated = self.tolerated_loss * abs(performance.score) if math.isfinite(performance.score) else 0.0
+        return gain.mean < -max(_LIKELY * gain.stderr, tolerated)
+
+    def _has_lost_before(self, past: Past) -> bool:
+        """One loss is borne, since it may lie on the way to a better kind of policy."""
+        performance, gain, standing = past.last.verdict
+        return standing.current != standing.best and self._loses(gain, performance)
+
+    def _recovers(self, past: Past, progress: Gain, performance: Performance) -> bool:
+        """Going back to the start would undo everything, so until that is beaten it is enough not to lose more."""
+        if past.standing.best:
+            return progress.mean > _LIKELY * progress.stderr
+        return not self._loses(progress, performance)
 
 
 def _episodes(context: Context) -> EpisodeCount:

@@ -9,12 +9,14 @@ from distrcpi.core.keys import generator
 from distrcpi.learning.evidence import Evidence
 from distrcpi.learning.labels import Labels, imitation
 from distrcpi.learning.learner import Learner
-from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer
+from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer, Start
 from distrcpi.learning.stage import Stage
 from distrcpi.policies.base import Policy
+from distrcpi.policies.predictors.swish import SwishNetwork
 from distrcpi.processes import watchdog
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
+from distrcpi.training.plan import work_up_to
 
 _MOSTLY_TIED = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
 
@@ -36,6 +38,10 @@ class PolicyFit(ABC):
     @abstractmethod
     def finish(self) -> Policy | None:
         """None if there was nothing to learn from."""
+
+    def latest(self) -> Policy | None:
+        """What learning goes on from, if that is not the finished policy itself."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -85,13 +91,24 @@ class _ContinuingFit(PolicyFit):
     def finish(self) -> Policy | None:
         return self._trainer.averaged() if self._trainer and self._has_learned else None
 
+    def latest(self) -> Policy | None:
+        return self._trainer.latest() if self._trainer and self._has_learned else None
+
     def _new_trainer(self, evidence: Evidence) -> PolicyTrainer:
+        """Nothing that was learned before the start was beaten stays in the mean."""
         learner = self._part.learner
+        latest, mean = (learner.prepared(network, evidence.features) for network in self._networks(evidence))
+        unbeaten = max(iteration.number for iteration in self.past.iterations if not iteration.verdict.standing.best)
+        return PolicyTrainer(Start(latest, mean, work_up_to(unbeaten)), evidence.actions.shape[1], learner, self.rng)
+
+    def _networks(self, evidence: Evidence) -> tuple[SwishNetwork, SwishNetwork]:
+        """With the latest weights, and with their mean. A run that has gone back starts from the mean."""
         if self._is_new:
-            start = learner.new_network(evidence.features, self.context.model.spaces.n_actions, self.rng)
-        else:
-            start = self.policy.predictor  # type: ignore[attr-defined]
-        return PolicyTrainer(learner.prepared(start, evidence.features), evidence.actions.shape[1], learner, self.rng)
+            new = self._part.learner.new_network(evidence.features, self.context.model.spaces.n_actions, self.rng)
+            return new, new
+        last = self.past.last.number
+        latest = self.context.history.latest(last) if self.past.standing.current == last else None
+        return (latest or self.policy).predictor, self.policy.predictor  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,8 @@ class OneRound(Sizes):
         budget = Budget(self.least_budget, _MOST_BUDGET, affordable)
         if self.given.budget:
             budget = Budget.exactly(self.given.budget)
-        stage = Stage(0, 1, work_up_to(past.last.number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES)
+        age = work_up_to(past.last.number)
+        stage = Stage(0, 1, age, size_of(past.next_number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES)
         return [Round(stage, 1, states, budget, horizon)]
 
     def _size(self, past: Past) -> float:
@@ -127,11 +128,12 @@ class ManyRounds(Sizes):
             number=0,
             rounds=rounds,
             age=work_up_to(past.last.number),
+            work=size / rounds,
             passes=_PASSES * math.sqrt(max(self.given.budget or 1, 1)),
             least_steps=steps // rounds,
             window=self.window,
         )
-        stages = [first._replace(number=number, age=first.age + size * number / rounds) for number in range(rounds)]
+        stages = [first._replace(number=number, age=first.age + number * first.work) for number in range(rounds)]
         return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
 
     def _divided(self, states: float) -> tuple[int, int]:

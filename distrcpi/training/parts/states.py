@@ -19,6 +19,7 @@ from distrcpi.training.plan import Round
 
 _LEAST_HEAD_START = 1000  # steps; a long iteration may spend as much on it as on the rest of its walking
 _EPISODES_TO_COMPARE = 20
+_NEARLY_ALL = 0.85
 _DOUBLINGS = 6  # a random action is then held for up to 64 steps
 
 
@@ -120,8 +121,9 @@ class FixedStates(DrawnStates):
 class WalkedStates(DrawnStates):
     """Those that walkers pass. Each iteration has new walkers, so none stays lost for long.
 
-    Where most episodes earn the same, the policy may be missing the rewards altogether. The walkers of
-    every other shard then search: they take many random actions, hold them, and go on from the rarest states.
+    Where most episodes earn the same, the policy may be missing the rewards altogether. Where the same few states come
+    again and again, a better policy may lie beyond them. The walkers of every other shard then search: they take many
+    random actions, hold them, and go on from the rarest states.
     """
 
     usual_chance: float
@@ -133,7 +135,8 @@ class WalkedStates(DrawnStates):
     def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
         rewards = context.evaluator.play(context.current_policy(past), _EPISODES_TO_COMPARE)["reward"]
         are_usual = np.isclose(rewards, np.median(rewards), rtol=1e-9, atol=np.ptp(rewards) / 100)
-        searches = bool(are_usual.mean() >= 1 / 2 and self.searching_chance)
+        is_confined = past.last.diagnosis.repeated >= _NEARLY_ALL
+        searches = bool((are_usual.mean() >= 1 / 2 or is_confined) and self.searching_chance)
         return DrawnStates.for_iteration(replace(self, searches=searches), context, past, first)
 
     def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from distrcpi.training.history import Past
+from distrcpi.training.history import Past, Performance
 from distrcpi.training.plan import DEFAULT_WORK, size_of, work_up_to
 from distrcpi.training.settings import MAX_ITERATIONS
 
@@ -111,7 +111,15 @@ def _has_settled(past: Past) -> bool:
     if not past.standing.best:
         return False
     for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
-        small = max(performance.worthwhile_gain, gain.stderr)
+        small = max(_small_gain(performance, past.performance(0)), gain.stderr)
         if not -3 * small <= gain.mean <= small:
             return False
     return True
+
+
+def _small_gain(now: Performance, start: Performance) -> float:
+    """Judged against the score, or against up to three times that if as much has been won since the start."""
+    won = now.score - start.score
+    if not (math.isfinite(won) and now.score):
+        return now.worthwhile_gain
+    return now.worthwhile_gain * min(max(won / abs(now.score), 1), 3)
