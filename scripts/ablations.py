@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import suite_table
-from hard_models import BusyQueue, KeyAndDoor
+from hard.slow_mixing import BusyQueue
+from hard.sparse_rewards import KeyAndDoor
 from suite.airline import Airline
 from suite.battery import Battery
 from suite.bin_packing import BinPacking
