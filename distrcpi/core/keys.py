@@ -85,3 +85,9 @@ def mix(z: int) -> int:
     z = (z ^ z >> 30) * _FIRST & WORD_MASK
     z = (z ^ z >> 27) * _SECOND & WORD_MASK
     return z ^ z >> 31
+
+
+def keys_of_rows(rows: np.ndarray) -> np.ndarray:
+    """A hash of each row of whole numbers. It tells rows apart far more quickly than sorting them does."""
+    factors = derive(key_of(0, "rows"), np.arange(rows.shape[1])) | np.uint64(1)
+    return rows.astype(np.uint64) @ factors

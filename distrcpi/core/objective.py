@@ -60,7 +60,7 @@ class Objective:
             return getattr(simulator, name, getattr(Simulator, name))
 
         average_reward = bool(attribute("average_reward"))
-        return Objective(
+        objective = Objective(
             discount=1.0 if average_reward else as_discount(attribute("discount")),
             average_reward=average_reward,
             max_steps=whole("max_steps", attribute("max_steps"), 1, MAX_STEPS),
@@ -68,6 +68,8 @@ class Objective:
             warm_up=whole("warm_up", attribute("warm_up"), 0, MAX_STEPS) if average_reward else 0,
             unit=UNITS[one_of("unit", attribute("unit"), UNITS)],
         )
+        has_ceiling = objective.truncates and objective.unit.name == "steps survived"
+        return replace(objective, goal=objective.max_steps) if has_ceiling else objective
 
     def with_discount(self, discount: float) -> "Objective":
         """A discount below 1 replaces average reward, under which `max_steps` was only a first length to try."""

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from distrcpi.core.arguments import as_seed, as_state_count
-from distrcpi.core.keys import derive, key_of
+from distrcpi.core.keys import key_of, keys_of_rows
 from distrcpi.core.simulator import defines
 from distrcpi.evaluation.evaluate import evaluator_for
 from distrcpi.executors.dispatch import Dispatcher
@@ -47,11 +47,10 @@ def states_for_seed(sampler: StateSampler, dispatcher: Dispatcher, policy: Polic
 
 
 def copies_of(states: np.ndarray) -> np.ndarray:
-    """How often each occurs among them, if they are integer states. They are told apart by a hash, which is quick."""
+    """How often each occurs among them, if they are integer states."""
     if states.dtype.kind != "i":
         return np.ones(len(states))
-    factors = derive(key_of(0, "copies"), np.arange(states.shape[1])) | np.uint64(1)
-    _, which, count = np.unique(states.astype(np.uint64) @ factors, return_inverse=True, return_counts=True)
+    _, which, count = np.unique(keys_of_rows(states), return_inverse=True, return_counts=True)
     return count[which]
 
 

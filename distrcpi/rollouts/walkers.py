@@ -9,13 +9,14 @@ from distrcpi.core.keys import keys_after
 from distrcpi.core.objective import Objective
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
+from distrcpi.rollouts.archive import Archive
 from distrcpi.rollouts.engine import Rollouts, engine_for
 
 STRIDE = 8
 """The mean number of steps between two states of a walker, unless episodes are short."""
 _STATES_OF_A_WALKER = 4  # in one walk
 _LONGEST_LIFE = 4  # in episodes
-_CELLS = 15  # along each feature
+_ARCHIVE = 4  # times the states of a walk
 
 
 class Walkers(NamedTuple):
@@ -26,24 +27,32 @@ class Walkers(NamedTuple):
     """Until each starts afresh, if its episode has not ended before."""
 
 
+class Party(NamedTuple):
+    """What goes on from one walk to the next."""
+
+    walkers: Walkers
+    archive: Archive | None
+    """Of a search."""
+
+
 class Walk(NamedTuple):
     key: int
     states: int
     """How many to yield."""
     episode_steps: float
     """The mean length of an episode."""
-    walkers: Walkers | None
-    """None for new ones."""
+    party: Party | None
+    """None for new walkers."""
     head_start: int
     """The most steps that a new walker takes before its first state, so that they are not all at one time."""
     searches: bool
     """Whether the walkers are to spread over all that can be reached, and not keep to what the policy visits."""
 
 
-def walk(model: Model, policy: Policy, task: Walk) -> tuple[np.ndarray, Walkers]:
-    """The states, and the walkers afterwards."""
+def walk(model: Model, policy: Policy, task: Walk) -> tuple[np.ndarray, Party]:
+    """The states, and the party afterwards."""
     walking = _Walking(model, policy, task)
-    walkers = task.walkers
+    walkers, archive = task.party or (None, None)
     if walkers is None:
         walkers = walking.new_walkers(math.ceil(task.states / _STATES_OF_A_WALKER))
         latest = min(task.head_start, math.ceil(task.episode_steps))
@@ -54,8 +63,12 @@ def walk(model: Model, policy: Policy, task: Walk) -> tuple[np.ndarray, Walkers]
         stops.append(walkers)
     passed = Walkers(*map(np.concatenate, zip(*stops, strict=True)))
     if task.searches:
-        walkers = walking.from_rare_states(passed, len(walkers.states))
-    return passed.states[-task.states :], walkers
+        archive = Archive.of(model, passed.states, passed.steps_left).merged(archive, _ARCHIVE * task.states)
+        rare = archive.rare_places(len(walkers.states), walking.rng)
+        walkers = Walkers(
+            archive.states[rare], walking.rng.bit_generator.random_raw(len(rare)), archive.steps_left[rare]
+        )
+    return passed.states[-task.states :], Party(walkers, archive)
 
 
 class _Walking:
@@ -91,14 +104,6 @@ class _Walking:
             if len(finished):
                 states[finished], keys[finished], steps_left[finished] = self.new_walkers(len(finished))
         return Walkers(states, keys, steps_left)
-
-    def from_rare_states(self, passed: Walkers, count: int) -> Walkers:
-        """Walkers that go on from those states, alike from each cell of a coarse grid over their features."""
-        features = self.model.features(passed.states)
-        cells = np.round(_CELLS * (features - features.min(axis=0)) / np.maximum(np.ptp(features, axis=0), 1e-300))
-        _, cell, size = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
-        chosen = self.rng.choice(len(cell), count, p=1 / size[cell] / len(size))
-        return Walkers(passed.states[chosen], self.rng.bit_generator.random_raw(count), passed.steps_left[chosen])
 
 
 def _lives(objective: Objective, task: Walk, count: int, rng: np.random.Generator) -> np.ndarray:

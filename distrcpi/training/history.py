@@ -124,6 +124,11 @@ class Past:
         """The mean length of the current policy's episodes."""
         return self.performance(self.standing.current).episode_steps
 
+    @property
+    def last_unbeaten(self) -> int:
+        """The last iteration after which the start was still the best policy."""
+        return max(iteration.number for iteration in self.iterations if not iteration.verdict.standing.best)
+
     def critic_of(self, policy: int) -> int:
         """The last iteration that rolled out this policy and no other; or else the one that made it."""
         for number, _, spending, *_ in self.iterations[:0:-1]:

@@ -21,7 +21,7 @@ from distrcpi.learning.experience import Experience, Roots, experience_of
 from distrcpi.models.model import Model
 from distrcpi.rollouts.successors import Successors
 from distrcpi.rollouts.tasks import Byproducts
-from distrcpi.rollouts.walkers import Walkers
+from distrcpi.rollouts.walkers import Party
 from distrcpi.training.broadcast import Agent, Broadcast, Update
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past, Spending
@@ -51,7 +51,7 @@ class Sampler:
         self._recipe = _Recipe(states.for_iteration(context, past, first), allocation, has_critic, is_relative)
         self._context = context
         self._iteration = past.next_number
-        self._walkers: list[Walkers | None] = [None] * first.shards
+        self._parties: list[Party | None] = [None] * first.shards
         self._broadcast: Broadcast | None = None
 
     def sample(self, agent: Agent, round_: Round, on_progress: Callable[[float], None]) -> Sample:
@@ -62,7 +62,7 @@ class Sampler:
         else:
             answers = self._on_workers(agent, requests)
             on_progress(1.0)
-        self._walkers = [walkers for _, walkers in answers]
+        self._parties = [party for _, party in answers]
         sample = _joined([sample for sample, _ in answers])
         if sample.experience and self._recipe.is_relative:  # all shards at once, or each would have its own zero
             return sample._replace(experience=sample.experience.centred())
@@ -70,9 +70,9 @@ class Sampler:
 
     def _request(self, round_: Round, shard: int) -> Request:
         stream = self._iteration + (MAX_ITERATIONS + 1) * (round_.stage.number * round_.shards + shard)
-        return Request(self._context.seed, stream, shard, round_, self._walkers[shard])
+        return Request(self._context.seed, stream, shard, round_, self._parties[shard])
 
-    def _on_workers(self, agent: Agent, requests: list[Request]) -> list[tuple[Sample, Walkers | None]]:
+    def _on_workers(self, agent: Agent, requests: list[Request]) -> list[tuple[Sample, Party | None]]:
         if self._broadcast is None or not self._broadcast.can_become(agent):
             self._broadcast = Broadcast(agent)
         shared = self._context.model, self._recipe, self._broadcast
@@ -90,8 +90,8 @@ class _Recipe:
 
     def sample(
         self, dispatcher: Dispatcher, agent: Agent, request: Request, on_progress: Callable[[float], None]
-    ) -> tuple[Sample, Walkers | None]:
-        rollout_set, walkers = self.states.rollout_set(dispatcher, agent.policy, request)
+    ) -> tuple[Sample, Party | None]:
+        rollout_set, party = self.states.rollout_set(dispatcher, agent.policy, request)
         listener = _Gathering(on_progress)
         estimates, budget = self.allocation.estimate(dispatcher, agent, request, rollout_set, listener)
         evidence = evidence_of(dispatcher.model, agent.policy, estimates)
@@ -110,7 +110,7 @@ class _Recipe:
             look_ahead=estimates.look_ahead,
         )
         stage = request.round.stage
-        return Sample(capped, experience, spending, estimates if stage.number == stage.rounds - 1 else None), walkers
+        return Sample(capped, experience, spending, estimates if stage.number == stage.rounds - 1 else None), party
 
     def _experience(self, roots: Roots, successors: list[Successors], rng: np.random.Generator) -> Experience | None:
         if not len(roots.returns):
@@ -122,7 +122,7 @@ class _Recipe:
 
 def _sample_shard(
     model: Model, recipe: _Recipe, broadcast: Broadcast, task: tuple[Update, Request]
-) -> tuple[Sample, Walkers | None]:
+) -> tuple[Sample, Party | None]:
     update, request = task
     return recipe.sample(_in_process(model), broadcast.updated(update), request, lambda share: None)
 

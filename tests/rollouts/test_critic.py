@@ -94,7 +94,7 @@ class Forward(Corridor):
 
 @pytest.mark.parametrize("length", [1, 3, 40])
 def test_walkers_see_every_time_of_an_episode_alike(length):
-    task = Walk(key=1, states=20_000, episode_steps=length, walkers=None, head_start=1000, searches=False)
+    task = Walk(key=1, states=20_000, episode_steps=length, party=None, head_start=1000, searches=False)
     states, _ = walk(Model.of(Forward(length, slip=0.0, discount=1.0)), POLICY, task)
     np.testing.assert_allclose(np.bincount(states[:, 0]), 20_000 / length, rtol=0.2)
 

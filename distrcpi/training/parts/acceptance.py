@@ -13,6 +13,7 @@ from distrcpi.training.history import Past, Performance, Spending, Standing, Ver
 
 _SHARE = 1 / 20  # of the evaluation allowance, for an iteration's score
 _LIKELY = 2.0  # standard errors
+_MERE_NOISE = 0.9  # likewise; a failure in a single episode comes to 1
 
 
 class Acceptance(ABC):
@@ -79,7 +80,9 @@ class AcceptIfNoWorse(Acceptance):
         return Verdict(performance._replace(episodes=episodes), gain, standing)
 
     def _wins(self, gain: Gain, performance: Performance) -> bool:
-        return gain.mean >= -min(self.doubt * gain.stderr, performance.worthwhile_gain)
+        """Where episodes are noisy, the best may only have been lucky on them."""
+        slight = max(performance.worthwhile_gain, _MERE_NOISE * gain.stderr)
+        return gain.mean >= -min(self.doubt * gain.stderr, slight)
 
     def _loses(self, gain: Gain, performance: Performance) -> bool:
         tolerated = self.tolerated_loss * abs(performance.score) if math.isfinite(performance.score) else 0.0

@@ -98,8 +98,8 @@ class _ContinuingFit(PolicyFit):
         """Nothing that was learned before the start was beaten stays in the mean."""
         learner = self._part.learner
         latest, mean = (learner.prepared(network, evidence.features) for network in self._networks(evidence))
-        unbeaten = max(iteration.number for iteration in self.past.iterations if not iteration.verdict.standing.best)
-        return PolicyTrainer(Start(latest, mean, work_up_to(unbeaten)), evidence.actions.shape[1], learner, self.rng)
+        start = Start(latest, mean, work_up_to(self.past.last_unbeaten))
+        return PolicyTrainer(start, evidence.actions.shape[1], learner, self.rng)
 
     def _networks(self, evidence: Evidence) -> tuple[SwishNetwork, SwishNetwork]:
         """With the latest weights, and with their mean. A run that has gone back starts from the mean."""

@@ -12,7 +12,7 @@ from distrcpi.estimation.states import StateSampler, distinct
 from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.base import Policy
 from distrcpi.policies.random_actions import ExploringPolicy
-from distrcpi.rollouts.walkers import STRIDE, Walk, Walkers, walk
+from distrcpi.rollouts.walkers import STRIDE, Party, Walk, walk
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
 from distrcpi.training.plan import Round
@@ -28,13 +28,13 @@ class Request(NamedTuple):
     stream: int
     shard: int
     round: Round
-    walkers: Walkers | None
-    """As the last round left them."""
+    party: Party | None
+    """The walkers, as the last round left them."""
 
 
 class Drawn(NamedTuple):
     states: np.ndarray
-    walkers: Walkers | None = None
+    party: Party | None = None
 
 
 class StateSource(ABC):
@@ -43,9 +43,7 @@ class StateSource(ABC):
         return self
 
     @abstractmethod
-    def rollout_set(
-        self, dispatcher: Dispatcher, policy: Policy, request: Request
-    ) -> tuple[RolloutSet, Walkers | None]:
+    def rollout_set(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> tuple[RolloutSet, Party | None]:
         """And the walkers for the next round."""
 
 
@@ -80,15 +78,13 @@ class DrawnStates(StateSource):
         chance = self.exploration.episodic if context.episodes_end(past) else self.exploration.endless
         return replace(self, chance=chance, episode_steps=past.episode_steps)
 
-    def rollout_set(
-        self, dispatcher: Dispatcher, policy: Policy, request: Request
-    ) -> tuple[RolloutSet, Walkers | None]:
+    def rollout_set(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> tuple[RolloutSet, Party | None]:
         def draw_more(count: int, after: int) -> np.ndarray:
             return self.sample(dispatcher, policy, count, key_of(request.seed, "fresh", request.stream, after))
 
-        states, walkers = self.draw(dispatcher, policy, request)
+        states, party = self.draw(dispatcher, policy, request)
         states, weight = distinct(states) if self.merges_repeats else (states, None)
-        return RolloutSet(states, weight, draw_more), walkers
+        return RolloutSet(states, weight, draw_more), party
 
     def draw(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> Drawn:
         key = key_of(request.seed, "states", request.stream)
@@ -143,13 +139,13 @@ class WalkedStates(DrawnStates):
         if request.round.stage.rounds == 1:
             return super().draw(dispatcher, policy, request)
         explorer = ExploringPolicy(policy, self.usual_chance)
-        searches = self.searches and request.shard % 2 == 0
+        searches = self.searches and (request.round.shards - request.shard) % 2 == 1  # the first is diagnosed
         if searches:
             explorer = ExploringPolicy(policy, self.searching_chance, _DOUBLINGS)
         task = Walk(
             key=key_of(request.seed, "states", request.stream),
             states=request.round.states,
-            walkers=request.walkers,
+            party=request.party,
             episode_steps=self.episode_steps,
             head_start=max(8 * STRIDE * request.round.stage.rounds, _LEAST_HEAD_START),
             searches=searches,

@@ -39,7 +39,7 @@ class AtEffort(Stopping):
 
     effort: float
     least_work: float
-    """Before a run may count as settled."""
+    """Before a run may count as settled, in multiples of the work that it took to beat the start."""
     waits_for_critic: bool
     """Whether it must also have run enough rounds for the critic to see as far as an episode lasts."""
     goal: float | None
@@ -58,12 +58,15 @@ class AtEffort(Stopping):
             work = work_up_to(number)
             if work > DEFAULT_WORK:
                 break
-            if work >= self.least_work * min(self.effort, 1) and self._may_end(past.up_to(number)):
+            if self._may_end(past.up_to(number)):
                 return work * max(self.effort, 1)
         return DEFAULT_WORK * self.effort
 
     def _may_end(self, past: Past) -> bool:
-        """A critic sees one horizon further with each round."""
+        """A start that was hard to beat shows a hard problem. A critic sees one horizon further with each round."""
+        to_beat_start = work_up_to(past.last_unbeaten + 1)
+        if work_up_to(past.last.number) < self.least_work * min(self.effort, 1) * to_beat_start:
+            return False
         reach = sum(iteration.spending.rounds * iteration.spending.horizon for iteration in past.iterations)
         return _has_settled(past) and (reach >= past.episode_steps or not self.waits_for_critic)
 
@@ -106,20 +109,21 @@ class FirstOf(Stopping):
 def _has_settled(past: Past) -> bool:
     """Whether no iteration in the last half of the work gained anything worthwhile, or lost several times that.
 
-    A run has not settled before it has beaten its start.
+    A run has not settled before it has beaten its start, or while the noise in its gains could hide a large one.
     """
     if not past.standing.best:
         return False
     for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
-        small = max(_small_gain(performance, past.performance(0)), gain.stderr)
-        if not -3 * small <= gain.mean <= small:
+        small = _small_gain(performance, past.performance(0))
+        allowed = max(small, gain.stderr)
+        if gain.stderr > 3 * small or not -3 * allowed <= gain.mean <= allowed:
             return False
     return True
 
 
 def _small_gain(now: Performance, start: Performance) -> float:
     """Judged against the score, or against up to three times that if as much has been won since the start."""
-    won = now.score - start.score
+    won = abs(now.score - start.score)
     if not (math.isfinite(won) and now.score):
         return now.worthwhile_gain
     return now.worthwhile_gain * min(max(won / abs(now.score), 1), 3)
