@@ -51,6 +51,7 @@ ABLATIONS = {
     "The critic": Ablation({"critic": False}),
     "Its loss on differences": Ablation({"critic": "online:differences=0"}),
     "Its highest value": Ablation({"critic": "online:capped=false"}),
+    "The policy's running mean": Ablation({"learner": "online:forgetting=1000"}),
     "Embeddings": Ablation({"learner": "online:embeddings=false", "critic": "online:embeddings=false"}),
     "Replicates where states repeat": changing("sizes", most_replicates=1),
     "Stratified first steps": changing("allocation", stratified=False),

@@ -3,16 +3,16 @@
 import argparse
 
 from benchmarks.timing import timed
-from hard.rare_costs import Dam, Insurer, Spares, Turbine
-from hard.slow_mixing import BusyQueue, CallCentre, Factory, Tandem
-from hard.sparse_rewards import Crate, Hanoi, KeyAndDoor, Workshop
+from hard.rare_costs import Dam, Fishery, Insurer, Spares, Turbine
+from hard.slow_mixing import BusyQueue, CallCentre, Factory, Junction, Tandem
+from hard.sparse_rewards import Courier, Crate, Hanoi, KeyAndDoor, Workshop
 
 import distrcpi
 from distrcpi.exact import optimality_gap
 
-UNSEEN = (CallCentre, Spares, Crate)
+UNSEEN = (Junction, Fishery, Courier)
 """Written after the defaults were chosen."""
-SEEN = (BusyQueue, Tandem, Factory, Turbine, Dam, Insurer, KeyAndDoor, Workshop, Hanoi)
+SEEN = (BusyQueue, Tandem, Factory, CallCentre, Turbine, Dam, Insurer, Spares, KeyAndDoor, Workshop, Hanoi, Crate)
 
 
 def main() -> None:

@@ -111,3 +111,27 @@ class Spares(distrcpi.Simulator):
 
     def baseline(self, state):
         return 1 if state[0] + state[1] < 2 else 0
+
+
+@dataclass(frozen=True)
+class Fishery(distrcpi.Simulator):
+    """Choose a catch. One season in 250 a disease kills most fish, and a stock under 8 closes the fishery for good."""
+
+    n_actions, discount = 8, 0.99
+
+    def reset(self, rng):
+        return np.array([40])
+
+    def allowed(self, state, action):
+        return action <= state[0]
+
+    def step(self, state, action, rng):
+        left = state[0] - action
+        state[0] = min(left + rng.binomial(left, 0.2 * (1 - left / 80)), 80)
+        if rng.random() < 1 / 250:
+            state[0] = rng.binomial(state[0], 0.2)
+        closes = state[0] < 8
+        return action**0.9 - 500.0 * closes, closes
+
+    def baseline(self, state):
+        return 4 if state[0] > 40 else 0

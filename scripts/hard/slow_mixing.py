@@ -116,3 +116,36 @@ class CallCentre(distrcpi.Simulator):
     def baseline(self, state):
         """Keep all desks open."""
         return 2 if state[1] < 4 else 1
+
+
+@dataclass(frozen=True)
+class Junction(distrcpi.Simulator):
+    """Lights serve one of two roads, at a load of 0.9. Nobody moves while they change, which takes four steps or so."""
+
+    n_actions, average_reward, unit = 2, True, "cost"  # keep, change
+
+    def reset(self, rng):
+        return np.array([0, 0, 0, 0])  # the two queues, the road that has green, and whether it is still waiting
+
+    def allowed(self, state, action):
+        return action == 0 or state[3] == 0
+
+    def step(self, state, action, rng):
+        cost = state[0] + 2.0 * state[1]
+        if action == 1:
+            state[2] = 1 - state[2]
+            state[3] = 1
+        event = rng.uniform(0, 1.9)
+        if event < 0.9:
+            road = 0 if event < 0.6 else 1
+            cost += 2000.0 * (state[road] == 80)
+            state[road] = min(state[road] + 1, 80)
+        elif state[3] == 1:
+            state[3] = 0 if event < 1.4 else 1
+        else:
+            state[state[2]] = max(state[state[2]] - 1, 0)
+        return -cost, False
+
+    def baseline(self, state):
+        """Change when the road is empty."""
+        return 1 if state[3] == 0 and state[state[2]] == 0 else 0

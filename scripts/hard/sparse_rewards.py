@@ -107,3 +107,24 @@ class Crate(distrcpi.Simulator):
             state[3] += dy * pushes
         done = state[2] == 7 and state[3] == 1
         return 1.0 * done, done
+
+
+@dataclass(frozen=True)
+class Courier(distrcpi.Simulator):
+    """On a slippery grid of 12 × 12, fetch four parcels in any order, and bring them to the depot in the middle."""
+
+    n_actions, discount = 4, 0.99
+
+    def reset(self, rng):
+        return np.array([0, 0, 0, 0, 0, 0])  # the place, and which parcels are on board
+
+    def step(self, state, action, rng):
+        if rng.random() < 0.1:
+            action = rng.integers(4)
+        state[0] = min(max(state[0] + (1, -1, 0, 0)[action], 0), 11)
+        state[1] = min(max(state[1] + (0, 0, 1, -1)[action], 0), 11)
+        for parcel in range(4):
+            if state[0] == (9, 2, 10, 4)[parcel] and state[1] == (1, 9, 10, 3)[parcel]:
+                state[2 + parcel] = 1
+        done = state[0] == 6 and state[1] == 6 and state[2:].sum() == 4
+        return 1.0 * done, done
