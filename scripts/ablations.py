@@ -82,18 +82,24 @@ def problems(airline: Path | None) -> list[Problem]:
     return [*listed, Problem(Airline(str(airline / AIRLINE_FILE)), AIRLINE[AIRLINE_FILE], 5000)] if airline else listed
 
 
-def behind(name: str, problem: Problem, seed: int) -> str:
+def new_run(problem: Problem, given: dict) -> tuple[Method, Context]:
     logging.disable()
-    ablation = ABLATIONS[name]
     model = as_model(problem.simulator)
-    settings = complete(model, {"iterations": ITERATIONS, "seed": seed, **(ablation.settings or {})})
-    method = ablation.edit(assemble(model, settings, time.monotonic(), stored=0))
-    history = History(settings["policy"])
-    past = run_loop(method, Context(Dispatcher(model, InProcess()), history, seed), Listener())
-    policy = distrcpi.CallablePolicy(model, history.policy(past.standing.best))
-    if not policy.deterministic:
-        return "100"
-    return f"{suite_table.scored(problem, problem.simulator, policy, workers=1)[2]:.2f}"
+    settings = complete(model, given)
+    context = Context(Dispatcher(model, InProcess()), History(settings["policy"]), settings["seed"])
+    return assemble(model, settings, time.monotonic(), stored=0), context
+
+
+def percent_behind(problem: Problem, context: Context, iteration: int) -> float:
+    policy = distrcpi.CallablePolicy(context.model, context.history.policy(iteration))
+    return suite_table.scored(problem, problem.simulator, policy, workers=1).behind if policy.deterministic else 100.0
+
+
+def behind(name: str, problem: Problem, seed: int) -> str:
+    ablation = ABLATIONS[name]
+    method, context = new_run(problem, {"iterations": ITERATIONS, "seed": seed, **(ablation.settings or {})})
+    past = run_loop(ablation.edit(method), context, Listener())
+    return f"{percent_behind(problem, context, past.standing.best):.2f}"
 
 
 def main() -> None:

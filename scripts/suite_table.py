@@ -9,6 +9,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.timing import command
@@ -44,7 +45,7 @@ def criss_cross() -> Iterator[Case]:
 
 def airline(folder: Path) -> Iterator[Case]:
     for name, revenue in published.AIRLINE.items():
-        yield Case("airline.py:Airline", {"path": str(folder.resolve() / name)}, revenue, 20_000)
+        yield Case("airline.py:Airline", {"path": str(folder.resolve() / name)}, revenue, 200_000)
 
 
 def max_call() -> Iterator[Case]:
@@ -72,27 +73,44 @@ def all_cases(airline_folder: Path | None) -> Iterator[Case]:
     yield from perishables()
 
 
-def scored(
-    case: Case, simulator: distrcpi.Simulator, policy: object, workers: int | None = None
-) -> tuple[str, float, float]:
-    """The score as text, the best known, and how many percent the score is behind that."""
+class Scored(NamedTuple):
+    score: float
+    text: str
+    best_known: float
+    behind: float
+    """In percent."""
+
+
+def scored(case: Case, simulator: distrcpi.Simulator, policy: object, workers: int | None = None) -> Scored:
     if case.episodes is None:
         exact = optimality_gap(simulator, policy)
         sign = -1 if simulator.unit == "cost" else 1
-        return f"{sign * exact.value + 0:.5g}", sign * exact.optimum, exact.percent
+        return Scored(sign * exact.value, f"{sign * exact.value + 0:.5g}", sign * exact.optimum, exact.percent)
     scores = distrcpi.evaluate(simulator, policy, episodes=case.episodes, seed=SCORING_SEED, workers=workers)
-    ahead = 100 * (scores["policy"].mean / case.best_known - 1)
-    return str(scores["policy"]), case.best_known, -ahead if scores.higher_is_better else ahead
+    score = scores["policy"]
+    ahead = 100 * (score.mean / case.best_known - 1)
+    return Scored(score.mean, str(score), case.best_known, -ahead if scores.higher_is_better else ahead)
 
 
-def row(case: Case, options: list[str]) -> str:
+def run(case: Case, options: list[str]) -> Scored:
+    """Train, score, and print the case's row."""
     model = str(Path(__file__).parent / "suite" / case.model)
     simulator = load_simulator(model, case.parameters)
     settings = [f"--set={name}={json.dumps(value)}" for name, value in case.parameters.items()]
     with tempfile.TemporaryDirectory() as out:
         _, seconds = command("train", model, *settings, *options, "--out", out)
-        score, best_known, behind = scored(case, simulator, distrcpi.load_policy(out, simulator))
-    return f"| {case.title} | {score} | {best_known:.5g} | {behind:.{2 if case.episodes else 3}f}% | {seconds:.0f} s |"
+        found = scored(case, simulator, distrcpi.load_policy(out, simulator))
+    behind = f"{found.behind:.{2 if case.episodes else 3}f}%"
+    print(f"| {case.title} | {found.text} | {found.best_known:.5g} | {behind} | {seconds:.0f} s |", flush=True)
+    return found
+
+
+def print_means_of_perishables(results: list[tuple[Case, Scored]]) -> None:
+    perishable = [(case, found) for case, found in results if case.title.startswith("Perishables")]
+    if gaps := [found.behind for case, found in perishable if case.episodes is None]:
+        print(f"Mean gap of {len(gaps)} solved cases of perishables: {fmean(gaps):.4f}%")
+    if perishable:
+        print(f"Mean cost of {len(perishable)} cases: {fmean(found.score for _, found in perishable):.3f}")
 
 
 def main() -> None:
@@ -110,8 +128,7 @@ def main() -> None:
     if not cases:
         parser.error("No case starts with those names. The airline's cases need --airline.")
     print("| Problem | Score | Best known | Behind | Time |\n|---|---|---|---|---|")
-    for case in cases:
-        print(row(case, options), flush=True)
+    print_means_of_perishables([(case, run(case, options)) for case in cases])
 
 
 if __name__ == "__main__":

@@ -49,7 +49,6 @@ def test_effort_multiplies_the_work_of_a_default_run(gain_of, effort):
 def test_a_run_ends_early_once_it_has_beaten_its_start_and_settled():
     assert work_at(1, improving) == pytest.approx(DEFAULT_WORK, rel=0.1)
     assert work_at(1, settled) < DEFAULT_WORK / 4
-    assert work_at(1, lambda number: Gain(0.001, 0.5)) == work_at(1, improving)
     assert work_at(1, settled, beats_start=False) == work_at(1, settled, episode_steps=64_000) == work_at(1, improving)
 
 

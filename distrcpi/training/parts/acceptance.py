@@ -13,7 +13,6 @@ from distrcpi.training.history import Past, Performance, Spending, Standing, Ver
 
 _SHARE = 1 / 20  # of the evaluation allowance, for an iteration's score
 _LIKELY = 2.0  # standard errors
-_MERE_NOISE = 0.9  # likewise; a failure in a single episode comes to 1
 
 
 class Acceptance(ABC):
@@ -68,7 +67,7 @@ class AcceptIfNoWorse(Acceptance):
             fallback = before.current
             has_lost = self._loses(gain_over(fallback, span_index=0)[0], performance)
         elif has_lost and self.tolerated_loss and gain.mean > -math.inf:
-            has_lost = self._has_lost_before(past) and not self._recovers(
+            has_lost = self.has_lost_before(past) and not self._recovers(
                 past, gain_over(before.current)[0], performance
             )
         has_gained = wins and gain.mean > max(_LIKELY * gain.stderr, performance.worthwhile_gain)
@@ -80,15 +79,13 @@ class AcceptIfNoWorse(Acceptance):
         return Verdict(performance._replace(episodes=episodes), gain, standing)
 
     def _wins(self, gain: Gain, performance: Performance) -> bool:
-        """Where episodes are noisy, the best may only have been lucky on them."""
-        slight = max(performance.worthwhile_gain, _MERE_NOISE * gain.stderr)
-        return gain.mean >= -min(self.doubt * gain.stderr, slight)
+        return gain.mean >= -min(self.doubt * gain.stderr, performance.worthwhile_gain)
 
     def _loses(self, gain: Gain, performance: Performance) -> bool:
         tolerated = self.tolerated_loss * abs(performance.score) if math.isfinite(performance.score) else 0.0
         return gain.mean < -max(_LIKELY * gain.stderr, tolerated)
 
-    def _has_lost_before(self, past: Past) -> bool:
+    def has_lost_before(self, past: Past) -> bool:
         """One loss is borne, since it may lie on the way to a better kind of policy."""
         performance, gain, standing = past.last.verdict
         return standing.current != standing.best and self._loses(gain, performance)

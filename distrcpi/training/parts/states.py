@@ -19,7 +19,6 @@ from distrcpi.training.plan import Round
 
 _LEAST_HEAD_START = 1000  # steps; a long iteration may spend as much on it as on the rest of its walking
 _EPISODES_TO_COMPARE = 20
-_NEARLY_ALL = 0.85
 _DOUBLINGS = 6  # a random action is then held for up to 64 steps
 
 
@@ -126,12 +125,14 @@ class WalkedStates(DrawnStates):
     """Of a random action."""
     searching_chance: float
     """With 0, they never search."""
+    most_repeated: float = 0.85
+    """With this share of repeats among the states, the walkers count as confined."""
     searches: bool = False
 
     def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
         rewards = context.evaluator.play(context.current_policy(past), _EPISODES_TO_COMPARE)["reward"]
         are_usual = np.isclose(rewards, np.median(rewards), rtol=1e-9, atol=np.ptp(rewards) / 100)
-        is_confined = past.last.diagnosis.repeated >= _NEARLY_ALL
+        is_confined = past.last.diagnosis.repeated >= self.most_repeated
         searches = bool((are_usual.mean() >= 1 / 2 or is_confined) and self.searching_chance)
         return DrawnStates.for_iteration(replace(self, searches=searches), context, past, first)
 

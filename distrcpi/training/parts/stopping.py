@@ -39,11 +39,13 @@ class AtEffort(Stopping):
 
     effort: float
     least_work: float
-    """Before a run may count as settled, in multiples of the work that it took to beat the start."""
+    """Before a run may count as settled."""
     waits_for_critic: bool
     """Whether it must also have run enough rounds for the critic to see as far as an episode lasts."""
     goal: float | None
     """The run also ends once the best policy has at least this score in every episode alike."""
+    most_leniency: float = 3.0
+    """The most worthwhile gains that may still count as a small one."""
 
     def has_finished(self, past: Past) -> bool:
         number = past.last.number
@@ -63,12 +65,28 @@ class AtEffort(Stopping):
         return DEFAULT_WORK * self.effort
 
     def _may_end(self, past: Past) -> bool:
-        """A start that was hard to beat shows a hard problem. A critic sees one horizon further with each round."""
-        to_beat_start = work_up_to(past.last_unbeaten + 1)
-        if work_up_to(past.last.number) < self.least_work * min(self.effort, 1) * to_beat_start:
+        """A critic sees one horizon further with each round."""
+        if work_up_to(past.last.number) < self.least_work * min(self.effort, 1):
             return False
         reach = sum(iteration.spending.rounds * iteration.spending.horizon for iteration in past.iterations)
-        return _has_settled(past) and (reach >= past.episode_steps or not self.waits_for_critic)
+        return self._has_settled(past) and (reach >= past.episode_steps or not self.waits_for_critic)
+
+    def _has_settled(self, past: Past) -> bool:
+        """Whether the start is beaten, and no iteration in the last half of the work gained or lost much."""
+        if not past.standing.best:
+            return False
+        for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
+            allowed = max(self._small_gain(performance, past.performance(0)), gain.stderr)
+            if not -3 * allowed <= gain.mean <= allowed:
+                return False
+        return True
+
+    def _small_gain(self, now: Performance, start: Performance) -> float:
+        """Judged against the score, or against what has been won since the start if that is more."""
+        won = abs(now.score - start.score)
+        if not (math.isfinite(won) and now.score):
+            return now.worthwhile_gain
+        return now.worthwhile_gain * min(max(won / abs(now.score), 1), self.most_leniency)
 
     def _is_solved(self, past: Past) -> bool:
         best = past.performance(past.standing.best)
@@ -96,34 +114,11 @@ class AtDeadline(Stopping):
 
 class FirstOf(Stopping):
     def __init__(self, rules: list[Stopping]) -> None:
-        self._rules = rules
+        self.rules = rules
         self.deadline = min(rule.deadline for rule in rules)
 
     def has_finished(self, past: Past) -> bool:
-        return any(rule.has_finished(past) for rule in self._rules)
+        return any(rule.has_finished(past) for rule in self.rules)
 
     def most_work(self, past: Past) -> float:
-        return min(rule.most_work(past) for rule in self._rules)
-
-
-def _has_settled(past: Past) -> bool:
-    """Whether no iteration in the last half of the work gained anything worthwhile, or lost several times that.
-
-    A run has not settled before it has beaten its start, or while the noise in its gains could hide a large one.
-    """
-    if not past.standing.best:
-        return False
-    for performance, gain, _ in (iteration.verdict for iteration in past.last_half()):
-        small = _small_gain(performance, past.performance(0))
-        allowed = max(small, gain.stderr)
-        if gain.stderr > 3 * small or not -3 * allowed <= gain.mean <= allowed:
-            return False
-    return True
-
-
-def _small_gain(now: Performance, start: Performance) -> float:
-    """Judged against the score, or against up to three times that if as much has been won since the start."""
-    won = abs(now.score - start.score)
-    if not (math.isfinite(won) and now.score):
-        return now.worthwhile_gain
-    return now.worthwhile_gain * min(max(won / abs(now.score), 1), 3)
+        return min(rule.most_work(past) for rule in self.rules)
