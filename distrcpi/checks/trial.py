@@ -42,6 +42,8 @@ class Findings(NamedTuple):
     disagreement: str
     """Why the model must not run compiled, if it must not."""
     changes_state: bool
+    step_time: float | None
+    """The mean, if `step` returns the time that elapsed."""
 
 
 BRIEF_TRIAL = Trial()
@@ -66,17 +68,21 @@ def run_trial(model: Model, policies: Sequence[Policy], trial: Trial) -> Finding
         walked = walker.through_episodes(trial.steps)
     else:
         walked = walker.from_states(trial.starts, trial.horizon, trial.steps)
+    if walker.step_time:
+        model = model.timed()
     python = model.in_python()
     _require_read_only(python, walked)
     expected = dict(_answers(python, policies, walked))
     _require_repeatable(python, policies, walked, expected)
     changes_state = not np.array_equal(walked.state, walked.next_state) or bool(walked.done.any())
-    return Findings(_disagreement(model, policies, walked, expected), changes_state)
+    return Findings(_disagreement(model, policies, walked, expected), changes_state, walker.step_time)
 
 
 def apply_findings(findings: Findings, model: Model) -> Model:
     if not findings.changes_state:
         _log.warning("%s.step never changed the state in a trial. If it should, edit it in place.", model.name)
+    if findings.step_time:
+        model = model.timed(findings.step_time)
     if not findings.disagreement:
         return model
     _log.warning("Running as plain Python, which is far slower. %s", findings.disagreement)
@@ -99,7 +105,7 @@ def _require_repeatable(
     model: Model, policies: Sequence[Policy], walked: Walked, expected: dict[str, np.ndarray]
 ) -> None:
     repeats = dict(_answers(model, policies, walked.first(SHORT_WALK)))
-    repeats["step"] = np.column_stack([walked.next_state, walked.reward, walked.done])
+    repeats["step"] = np.column_stack([walked.next_state, walked.reward, walked.done, walked.elapsed])
     for function, answers in repeats.items():
         if not np.array_equal(answers, expected[function][: len(answers)], equal_nan=True):
             raise SimulatorError(
@@ -146,7 +152,7 @@ def _answers(model: Model, policies: Sequence[Policy], walked: Walked) -> Iterat
 
 
 def _stepped_again(model: Model, walked: Walked) -> np.ndarray:
-    """For each step, the next state, the reward and `done`, side by side."""
+    """For each step, the next state, the reward, `done` and the time, side by side."""
     lanes = model.spaces.lanes(WIDTH)
     stepper = model.dynamics.stepper(lanes)
     answers = []
@@ -154,7 +160,7 @@ def _stepped_again(model: Model, walked: Walked) -> np.ndarray:
         lanes.action[:n] = walked.action[part]
         lanes.key[:n] = walked.key[part]
         stepper.run(n)
-        answers.append(np.column_stack([lanes.states.T, lanes.reward, lanes.done])[:n])
+        answers.append(np.column_stack([lanes.states.T, lanes.reward, lanes.done, lanes.elapsed])[:n])
     return np.concatenate(answers)
 
 

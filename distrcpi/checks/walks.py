@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from distrcpi.core.errors import SimulatorError, blame, situation
 from distrcpi.core.keys import generator
 from distrcpi.core.rng import Rng
 from distrcpi.core.simulator import defines
-from distrcpi.models.calls import editable
+from distrcpi.models.calls import editable, elapsed_in
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy
@@ -33,6 +34,7 @@ class Walked(NamedTuple):
     next_state: np.ndarray
     reward: Any
     done: Any
+    elapsed: Any
 
     def first(self, n: int) -> "Walked":
         return Walked(*(values[:n] for values in self))
@@ -46,6 +48,13 @@ class Walker:
         self._rng = generator("trial")
         self._policies = [CallablePolicy(model, policy, self._rng) for policy in policies]
         self._taken: list[Walked] = []
+        self._timed: bool | None = None
+        """The first step tells."""
+
+    @property
+    def step_time(self) -> float | None:
+        """The mean so far, if the model is timed."""
+        return (fmean(step.elapsed for step in self._taken) or 1.0) if self._timed else None
 
     def through_episodes(self, steps: int) -> Walked:
         """Each policy plays at least one episode, and together they take at least so many steps."""
@@ -84,7 +93,8 @@ class Walker:
             return
         key = self._rng.bit_generator.random_raw(1)
         most_of_it = Rollouts(start[None], np.zeros(1, np.int64), key, length - SHORT_WALK, 1.0)
-        reached = engine_for(self._model, policy.inner).run(most_of_it, keep_states=True)
+        model = self._model.timed() if self._timed else self._model
+        reached = engine_for(model, policy.inner).run(most_of_it, keep_states=True)
         if not reached.ended[0]:
             self._walk(policy, reached.states[0], SHORT_WALK)
 
@@ -93,7 +103,7 @@ class Walker:
     ) -> None:
         chooser = first or policy
         for key in self._rng.bit_generator.random_raw(length):
-            step = _checked_step(self._model, state, int(chooser.decide(state[None])[0]), key)
+            step = self._checked_step(state, int(chooser.decide(state[None])[0]), key)
             self._taken.append(step)
             watchdog.feed()
             if step.done:
@@ -101,21 +111,26 @@ class Walker:
             state = step.next_state
             chooser = policy
 
-
-def _checked_step(model: Model, state: np.ndarray, action: int, key: np.uint64) -> Walked:
-    who = f"{model.name}.step"
-    next_state = state.copy()
-    with blame(who, state, action):
-        answer = model.simulator.step(editable(next_state), action, Rng(int(key)))
-    if not (isinstance(answer, tuple) and len(answer) == 2 and all(map(_is_number, answer))):
-        raise SimulatorError(f"{who} must edit the state in place and return (reward, done), not {answer!r}.")
-    reward = float(answer[0])
-    done = bool(answer[1])
-    if not (np.isfinite(reward) and (done or np.isfinite(next_state).all())):
-        raise SimulatorError(
-            f"{who} gave the reward {reward} and the state {next_state}{situation(state, action)}. Both must be finite."
-        )
-    return Walked(state, action, key, next_state, reward, done)
+    def _checked_step(self, state: np.ndarray, action: int, key: np.uint64) -> Walked:
+        who = f"{self._model.name}.step"
+        next_state = state.copy()
+        with blame(who, state, action):
+            answer = self._model.simulator.step(editable(next_state), action, Rng(int(key)))
+        if not (isinstance(answer, tuple) and len(answer) in (2, 3) and all(map(_is_number, answer))):
+            raise SimulatorError(
+                f"{who} must edit the state in place and return (reward, done) or (reward, done, elapsed), "
+                f"not {answer!r}."
+            )
+        if self._timed is None:
+            self._timed = len(answer) == 3
+        reward = float(answer[0])
+        done = bool(answer[1])
+        if not (np.isfinite(reward) and (done or np.isfinite(next_state).all())):
+            raise SimulatorError(
+                f"{who} gave the reward {reward} and the state {next_state}{situation(state, action)}. "
+                "Both must be finite."
+            )
+        return Walked(state, action, key, next_state, reward, done, elapsed_in(answer, self._timed))
 
 
 def _is_number(value: Any) -> bool:

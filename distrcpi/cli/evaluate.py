@@ -46,10 +46,12 @@ def evaluate(
 def _show_gap(simulator: Any, policy: "CallablePolicy", discount: float, as_json: bool) -> None:
     from distrcpi.exact import optimality_gap
 
-    found = optimality_gap(simulator, policy, discount)
+    optimum = distrcpi.solve(simulator, discount)
+    found = optimality_gap(simulator, policy, optimum=optimum)
     objective = policy.model.objective
     name, sign = ("cost", -1) if objective.unit.is_cost else ("value", 1)
-    measure = "per step" if objective.average_reward and discount == 1 else f"at discount {discount:g}"
+    average = "per step" if optimum.mdp.times is None else "per unit of time"
+    measure = average if optimum.mdp.average_reward else f"at discount {discount:g}"
     lines = [
         f"exact {name:<5}  {sign * found.value:.6f} {measure}",
         f"optimum      {sign * found.optimum:.6f}",

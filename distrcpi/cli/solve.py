@@ -94,7 +94,7 @@ def _text(solution: "Solution", most_states: int) -> str:
     mdp = solution.mdp
     if mdp.average_reward:
         value_title = "relative value"
-        result_title = "Average reward per step"
+        result_title = f"Average reward per {'step' if mdp.times is None else 'unit of time'}"
     else:
         value_title = "value"
         result_title = f"Start value at discount {mdp.discount:g}"

@@ -51,6 +51,8 @@ class Objective:
     unit: Unit
     goal: float | None = None
     """A score at which the problem counts as solved."""
+    step_time: float = 1.0
+    """The usual time of a step. It is only for choosing how many steps to take."""
 
     @staticmethod
     def of(simulator: object) -> "Objective":
@@ -78,10 +80,15 @@ class Objective:
             return replace(self, discount=discount, average_reward=False, truncates=False, warm_up=0)
         return replace(self, discount=discount)
 
+    @property
+    def step_discount(self) -> float:
+        """That of a usual step."""
+        return self.discount**self.step_time
+
     def steps_until(self, weight: float) -> float:
-        """The steps after which the discount has fallen to `weight`. Without a discount, infinity."""
-        if self.discount == 1:
+        """The usual steps after which the discount has fallen to `weight`. Without a discount, infinity."""
+        if self.step_discount == 1:
             return math.inf
-        if self.discount == 0:
+        if self.step_discount == 0:
             return 1
-        return math.ceil(math.log(weight) / math.log(self.discount))
+        return math.ceil(math.log(weight) / math.log(self.step_discount))

@@ -43,11 +43,11 @@ class Simulator:
             """Actions are 0..n_actions-1. An attribute, field or property."""
 
     discount = 0.99
-    """The weight of the next step's reward. 1.0 asks for total reward."""
+    """The weight of a reward that comes one step, or one unit of time, later. 1.0 asks for total reward."""
     max_steps = 1000
     """If you set it, a score is that of so many steps. Under average reward it is only the first length to try."""
     average_reward = False
-    """Optimise the long-run average reward per step. `discount` is then ignored."""
+    """Optimise the long-run average reward per step, or per unit of time. `discount` is then ignored."""
     warm_up = 100
     """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
@@ -61,8 +61,10 @@ class Simulator:
         """
         raise NotImplementedError(f"{type(self).__name__} must define reset(self, rng)")
 
-    def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool]:
+    def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool] | tuple[float, bool, float]:
         """Edit `state` in place, and return the reward and whether the episode has ended.
+
+        If steps differ in length, also return the time that elapsed, which may be 0.
 
         Args:
             state: An array like those that `reset` returns.

@@ -11,7 +11,7 @@ from distrcpi.core.arguments import as_budget, as_horizon, as_seed, as_state_cou
 from distrcpi.core.errors import InputError
 from distrcpi.estimation.candidates import AllActions
 from distrcpi.estimation.estimates import QEstimates
-from distrcpi.estimation.horizons import discounted_horizon, whole_horizon
+from distrcpi.estimation.horizons import discounted_horizon, time_price, whole_horizon
 from distrcpi.estimation.rollout_set import QEstimator, RolloutSet
 from distrcpi.estimation.states import sampled_states, states_for_seed, visited_states
 from distrcpi.executors import open_executor
@@ -78,7 +78,8 @@ def estimate_q(
             some = given[:: len(given) // _TRIAL_STATES + 1]
             trial = Trial(starts=some, horizon=horizon or discounted_horizon(model.objective))
             dispatcher = Dispatcher(after_trial(model, executor, [followed], trial), executor)
-        settings = RolloutSettings(seed, 0, horizon or whole_horizon(dispatcher, followed), paired)
+        horizon = horizon or whole_horizon(dispatcher, followed)
+        settings = RolloutSettings(seed, 0, horizon, paired, time_price=time_price(dispatcher, followed, seed))
         estimator = QEstimator(dispatcher, followed, settings, AllActions(dispatcher.model))
         return estimator.estimate(RolloutSet(given), allocator, budget)
 

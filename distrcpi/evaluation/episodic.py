@@ -1,5 +1,6 @@
 """Scoring where an episode's reward is summed: over the user's `max_steps`, under a discount, or until it ends."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,11 +10,12 @@ from distrcpi.evaluation.evaluator import NEGLIGIBLE_TAIL, Evaluator, has_explod
 from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.evaluation.results import Sample
 from distrcpi.policies.base import Policy
-from distrcpi.rollouts.episodes import Episodes, Span
+from distrcpi.rollouts.episodes import Episodes, Span, weight_left
 
 NEGLIGIBLE_DISCOUNT = 1e-8  # below the six digits that are printed
 
 _STILL_GROWING = "its discounted {what} is still {way} after {steps}, as the {what} grows as fast as it is discounted"
+_SLOW_CLOCK = "too little time elapses in {steps} for the discount to fade. Lower the discount, or set max_steps"
 _STILL_GOING = "some of its episodes go on past {steps}. To cut them short, set max_steps or Gymnasium's TimeLimit"
 
 
@@ -67,11 +69,17 @@ class DiscountedEvaluator(_UnlimitedEvaluator):
         for span_index in range(len(self.spans)):
             episodes = self.play(policy, min(self.probing.few, number) if span_index else number, span_index)
             direction = self.drift(episodes)
-            if not direction:
+            if not direction and not self._has_time_left(episodes):
                 return self.sample(policy, number, span_index)
             if has_exploded(episodes):
                 break
+        if self._has_time_left(episodes):
+            return self.unscored(number, span_index, 1, _SLOW_CLOCK)._replace(diverges_to=math.nan)
         return self.unscored(number, span_index, direction, _STILL_GROWING)
+
+    def _has_time_left(self, episodes: np.ndarray) -> bool:
+        """The policy's steps may be shorter than the usual ones."""
+        return self.timed and weight_left(episodes, self.objective.discount) > NEGLIGIBLE_TAIL
 
 
 class UntilDoneEvaluator(_UnlimitedEvaluator):

@@ -28,6 +28,7 @@ class Evaluator(ABC):
     def __init__(self, dispatcher: Dispatcher, key: int) -> None:
         self.objective = dispatcher.model.objective
         self.unit = self.objective.unit
+        self.timed = dispatcher.model.spaces.timed
         self.allowance = allowance_for(dispatcher.model)
         self.probing = self.allowance.probing
         self.spans = self.lengths()
@@ -47,6 +48,10 @@ class Evaluator(ABC):
     def episodes_end(self, mean_steps: float) -> bool:
         """Whether a policy with episodes of this mean length comes to the end of some."""
         return mean_steps < self.spans[0].steps
+
+    def time_price(self, policy: Policy, count: EpisodeCount) -> float:
+        """What the policy's rollouts must be charged for a unit of time, so that long and short ones compare fairly."""
+        return 0.0
 
     def evaluate(self, policies: Mapping[str, Policy], count: EpisodeCount) -> Evaluation:
         samples = dict(zip(policies, self.samples(list(policies.values()), count), strict=True))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from distrcpi.core.errors import SimulatorError
 from distrcpi.core.student import t_quantile
 from distrcpi.evaluation.evaluator import NEGLIGIBLE_TAIL, Evaluator, has_exploded
 from distrcpi.evaluation.presets import EpisodeCount
@@ -14,7 +15,7 @@ from distrcpi.rollouts.episodes import Span
 
 _WARM_UP_SHARE = 0.1
 _FALSE_ALARM = 0.001  # the chance that a test finds a drift where there is none
-_UNSETTLED = "its {what} per step is still {way} after {steps}. If it is only slow to settle, raise max_steps"
+_UNSETTLED = "its average {what} is still {way} after {steps}. If it is only slow to settle, raise max_steps"
 
 
 class LongRunEvaluator(Evaluator):
@@ -28,7 +29,19 @@ class LongRunEvaluator(Evaluator):
     def unit_name(self) -> str:
         if self.unit.measure == "steps":
             return self.unit.name
-        return "cost per step" if self.unit.is_cost else "reward per step"
+        return f"{'cost' if self.unit.is_cost else 'reward'} per {'unit of time' if self.timed else 'step'}"
+
+    def time_price(self, policy: Policy, count: EpisodeCount) -> float:
+        """Its own average reward: a policy that earns more than that for its time is better (Dinkelbach 1967)."""
+        if not self.timed:
+            return 0.0
+        (sample,) = self.samples([policy], count)
+        episodes = self.play(policy, count.least) if sample.reason else sample.episodes
+        return float(episodes["reward"].mean())
+
+    def play(self, policy: Policy, number: int, span_index: int = 0) -> np.ndarray:
+        episodes = super().play(policy, number, span_index)
+        return _per_unit_of_time(episodes) if self.timed else episodes
 
     def samples(self, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
         """All get the length that the slowest to settle needs, so that they stay paired."""
@@ -75,6 +88,18 @@ class LongRunEvaluator(Evaluator):
         drift = _drift(episodes) or (1 if episodes["rise_since_warm_up"].mean() > 0 else -1)
         sample = self.unscored(number, span_index, self.unit.sign * drift, _UNSETTLED)
         return sample._replace(diverges_to=math.nan) if drift > 0 and not has_exploded(episodes) else sample
+
+
+def _per_unit_of_time(episodes: np.ndarray) -> np.ndarray:
+    """The mean of the episodes' own ratios would be biased. These have the ratio of the sums as their mean, and that
+    ratio's standard error as theirs (the delta method)."""
+    reward, time = episodes["reward"], episodes["time"]
+    if not time.any():
+        raise SimulatorError("No time elapsed in whole episodes, so there is no average over time. Raise max_steps.")
+    ratio = reward.sum() / time.sum()
+    pooled = episodes.copy()
+    pooled["reward"] = ratio + (reward - ratio * time) / time.mean()
+    return pooled
 
 
 def _drift(episodes: np.ndarray) -> int:

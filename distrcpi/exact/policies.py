@@ -63,6 +63,7 @@ def restricted(mdp: TabularMDP, rows: np.ndarray, states: np.ndarray) -> Tabular
         action=mdp.action[taken],
         transitions=sparse.csr_array(mdp.transitions[taken][:, states]),
         rewards=mdp.rewards[taken],
+        times=None if mdp.times is None else mdp.times[taken],
         start=mdp.start[states],
         states=_select(mdp.states, states),
     )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from distrcpi.core.arguments import as_discount, one_of, real, whole
 from distrcpi.core.errors import InputError
-from distrcpi.exact import total
+from distrcpi.exact import timed, total
 from distrcpi.exact.answers import EPSILON, Answer, Trace, largest_magnitude, no_trace, require_finite
 from distrcpi.exact.bellman import Stage, backup, q_of_rows
 from distrcpi.exact.enumeration import MAX_STATES, enumerate_model
@@ -67,7 +68,7 @@ def solve(
     def keep(iteration: int, stage: Stage) -> None:
         stages.append(_solution(mdp, Answer(stage.values.copy(), stage.rows, np.inf, iteration)))
 
-    answer = _solve_table(mdp, method, tolerance, first_rows, keep if trace else no_trace)
+    answer = _solve_table(mdp, tolerance, first_rows, keep if trace else no_trace, method)
     return replace(_solution(mdp, answer), stages=tuple(stages))
 
 
@@ -141,9 +142,9 @@ def q_values(model: ModelLike, values: ArrayLike, discount: float | None = None)
         >>> distrcpi.exact.q_values("race-car", [2, 2, 0]).tolist()
         [[2.0, 3.0], [2.0, -10.0], [-inf, -inf]]
     """
-    mdp = as_mdp(model, discount)
+    mdp = _for_one_backup(as_mdp(model, discount))
     q = np.full((mdp.n_states, mdp.n_actions), -np.inf)
-    q[mdp.state_of_row, mdp.action] = q_of_rows(mdp, _as_values(mdp, values), mdp.effective_discount)
+    q[mdp.state_of_row, mdp.action] = q_of_rows(mdp, _as_values(mdp, values), mdp.backup_discount)
     return q
 
 
@@ -159,8 +160,8 @@ def greedy_policy(model: ModelLike, values: ArrayLike, discount: float | None = 
         >>> distrcpi.exact.greedy_policy("race-car", [2, 2, 0]).tolist()
         [1, 0, -1]
     """
-    mdp = as_mdp(model, discount)
-    greedy = backup(mdp, _as_values(mdp, values), mdp.effective_discount)
+    mdp = _for_one_backup(as_mdp(model, discount))
+    greedy = backup(mdp, _as_values(mdp, values), mdp.backup_discount)
     return actions_of(mdp, greedy.rows)
 
 
@@ -179,13 +180,26 @@ def as_mdp(model: ModelLike, discount: float | None = None, *, max_states: int =
     source = load_simulator(model)
     mdp = table_of(source)
     if mdp is None:
-        mdp = enumerate_model(as_model(source), whole("max_states", max_states, 1, 2**29))
+        return enumerate_model(as_model(source, discount), whole("max_states", max_states, 1, 2**29))
     if discount is None:
         return mdp
+    if mdp.times is not None and discount != mdp.effective_discount:
+        raise InputError("The table of a timed simulator has its discount built in. Pass the simulator, not its table.")
     return replace(mdp, discount=as_discount(discount), average_reward=mdp.average_reward and discount == 1)
 
 
-def _solve_table(mdp: TabularMDP, method: str, tolerance: float, first_rows: np.ndarray | None, trace: Trace) -> Answer:
+def _for_one_backup(mdp: TabularMDP) -> TabularMDP:
+    """Under average reward, timed steps compare only once each is charged the optimal average for its time."""
+    if mdp.times is None or not mdp.average_reward:
+        return mdp
+    return timed.charged(mdp, solve(mdp).start_value)
+
+
+def _solve_table(mdp: TabularMDP, tolerance: float, first_rows: np.ndarray | None, trace: Trace, method: str) -> Answer:
+    if mdp.times is not None and mdp.average_reward:
+        return timed.solve_average(mdp, partial(_solve_table, method=method), tolerance, first_rows, trace)
+    if mdp.times is not None:
+        mdp = replace(mdp, times=None, discount=1.0)
     if mdp.average_reward or mdp.discount < 1:
         objective = objective_of(mdp)
         return iterate(objective, SOLVERS[method](objective, tolerance), first_rows, trace)
@@ -200,7 +214,7 @@ def _backward_induction(mdp: TabularMDP, horizon: int) -> Solution:
     error_bound = 0.0
     stages = []
     for steps_left in range(1, horizon + 1):
-        values, rows = backup(mdp, values, mdp.discount)
+        values, rows = backup(mdp, values, mdp.backup_discount)
         error_bound += 8 * EPSILON * largest_magnitude(values)
         stage = _solution(mdp, Answer(values, rows, error_bound, steps_left))
         stages.append(replace(stage, steps_left=steps_left))

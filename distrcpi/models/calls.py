@@ -72,6 +72,16 @@ def require_state(state: np.ndarray, size: int, integers: bool) -> None:
             fail("The state {} was drawn. States must be finite, and whole numbers if the first were.", state)
 
 
+def elapsed_in(answer: tuple, timed: bool) -> float:
+    """The time of a step, from what it returned."""
+    if len(answer) != (3 if timed else 2):
+        fail("A step returned {}. It must always return (reward, done), or always (reward, done, elapsed).", answer)
+    elapsed = float(answer[-1]) if timed else 1.0
+    if not 0 <= elapsed < np.inf:
+        fail("A step returned {}. The elapsed time must be finite, and 0 or more.", answer)
+    return elapsed
+
+
 class Step(Lanewise):
     def __init__(self, simulator: Any, lanes: Lanes) -> None:
         super().__init__(lanes.width)
@@ -87,13 +97,17 @@ class Step(Lanewise):
         lanes = self.lanes
         states = with_width(lanes.states, self.stride)
         state = take(states, i, scratch(states, lanes.state_size))
-        reward, done = self.simulator.step(editable(state), int(lanes.action[i]), rng_of(lanes.key[i]))
+        answer = self.simulator.step(editable(state), int(lanes.action[i]), rng_of(lanes.key[i]))
+        elapsed = elapsed_in(answer, lanes.timed)
+        done = answer[1]
         if not (all_finite(state) or done):
             fail(
                 "A step from {} with action {} led to {}. States must be finite.", states[:, i], lanes.action[i], state
             )
-        lanes.reward[i] = reward
+        lanes.reward[i] = answer[0]
         lanes.done[i] = done
+        if lanes.timed:
+            lanes.elapsed[i] = elapsed
         put(states, i, state)
 
     def blame(self, i: int) -> AbstractContextManager:

@@ -13,7 +13,7 @@ WIDE = 16 * WIDTH  # for a policy whose every call is costly
 class Lanes:
     """Each array has an entry, or a column, for each lane. A routine's `run(n)` works on the first n lanes."""
 
-    def __init__(self, state_size: int, dtype: np.dtype, width: int = WIDTH) -> None:
+    def __init__(self, state_size: int, dtype: np.dtype, width: int = WIDTH, *, timed: bool = False) -> None:
         self.state_size = Constant(state_size)
         self.width = width
         self.states = np.zeros((state_size, width), dtype)
@@ -22,6 +22,9 @@ class Lanes:
         self.action = np.zeros(width, np.int64)
         self.reward = np.zeros(width)
         self.done = np.zeros(width, np.bool_)
+        self.timed = timed
+        self.elapsed = np.ones(width)
+        """The time that the step took. It stays 1 unless the lanes are `timed`."""
         self.value = np.zeros(width)
         """A critic's."""
         self.repeating = False

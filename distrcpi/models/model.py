@@ -49,6 +49,12 @@ class Model:
         """The same simulator, never compiled."""
         return replace(self, dynamics=PythonDynamics(self.simulator, self.spaces))
 
+    def timed(self, step_time: float = 1.0) -> "Model":
+        """The same simulator, now known to return the time that elapsed, which is usually `step_time`."""
+        spaces = replace(self.spaces, timed=True)
+        objective = replace(self.objective, step_time=step_time)
+        return replace(self, spaces=spaces, objective=objective, dynamics=type(self.dynamics)(self.simulator, spaces))
+
     def narrowed(self, marks: np.ndarray) -> "Model":
         """The same model with only the marked actions. The marks may be changed later."""
         return replace(self, spaces=replace(self.spaces, masked=True), mask=NarrowedMask(self.mask, marks))

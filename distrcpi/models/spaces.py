@@ -31,6 +31,8 @@ class Spaces:
     """Whether some states bar some actions."""
     hides_mask: bool = False
     """Whether a policy in use may not know which actions are allowed."""
+    timed: bool = False
+    """Whether `step` returns the time that elapsed. The trial finds that out."""
 
     @staticmethod
     def of(simulator: Any) -> "Spaces":
@@ -52,7 +54,7 @@ class Spaces:
         return self.dtype.kind == "i"
 
     def lanes(self, width: int) -> Lanes:
-        return Lanes(self.state_size, self.dtype, width)
+        return Lanes(self.state_size, self.dtype, width, timed=self.timed)
 
 
 def n_actions_of(simulator: Any) -> int:

@@ -20,12 +20,13 @@ class Closer:
         self._gather = bind(self._gatherer)
         self._value = critic.bind(model, lanes)
 
-    def close(self, count: int, weight: float) -> None:
-        """Close the first so many. `weight` is what is left of the discount."""
+    def close(self, weights: np.ndarray) -> None:
+        """Close the first rollouts, given what each has left of the discount."""
         self._gatherer.next[0] = 0
-        while n := self._gather.run(count):
+        while n := self._gather.run(len(weights)):
             self._value.run(n)
-            self._queue.returns[self._gatherer.rollout[:n]] += weight * self._lanes.value[:n]
+            closed = self._gatherer.rollout[:n]
+            self._queue.returns[closed] += weights[closed] * self._lanes.value[:n]
 
 
 class _Gather:

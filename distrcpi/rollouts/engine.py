@@ -39,11 +39,15 @@ class Rollouts(NamedTuple):
     """Whether each shares its key with the one before, so that the two may merge."""
     watched: np.ndarray = np.zeros(0, np.int64)
     """The numbers of those whose first steps are wanted, in any shape."""
+    time_price: float = 0.0
+    """What is taken off the reward of a timed step, for each unit of its time."""
 
 
 class RolloutResults(NamedTuple):
     returns: np.ndarray
     steps: np.ndarray
+    time: np.ndarray
+    """The same as the steps, unless the model is timed. It is not known of chained rollouts."""
     ended: np.ndarray
     """Whether the episode ended before the horizon."""
     states: np.ndarray
@@ -83,7 +87,9 @@ class Engine:
         queue.status[loop.KEEPS_STATES] = keep_states or self.closer is not None
         final_rows = np.empty((n if keep_states else 0, self.lanes.state_size), self.model.spaces.dtype)
         first_step = FirstStep.room_for(rollouts.watched, self.lanes)
-        results = RolloutResults(np.empty(n), np.empty(n, np.int64), np.empty(n, bool), final_rows, first_step)
+        steps = np.empty(n, np.int64)
+        elapsed = np.empty(n) if self.lanes.timed else steps
+        results = RolloutResults(np.empty(n), steps, elapsed, np.empty(n, bool), final_rows, first_step)
         for part in self._queuefuls(rollouts):
             count = part.stop - part.start
             self._enqueue(rollouts, rows, part)
@@ -92,6 +98,8 @@ class Engine:
             results.returns[part] = queue.returns[:count]
             results.steps[part] = queue.steps[:count]
             results.ended[part] = queue.ended[:count]
+            if self.lanes.timed:
+                results.time[part] = queue.time[:count]
             if keep_states:
                 final_rows[part] = queue.states[:count]
             if rollouts.watched.size:
@@ -122,6 +130,7 @@ class Engine:
         queue.chained[:count] = False if rollouts.chained is None else rollouts.chained[part]
         queue.chained[count] = False
         queue.discount[0] = rollouts.discount
+        queue.time_price[0] = rollouts.time_price
         queue.status[loop.BUSY] = queue.status[loop.NEXT] = 0
         queue.status[loop.QUEUED] = count
         queue.status[loop.POLICY_ACTS_FIRST] = rollouts.action is None
@@ -139,8 +148,9 @@ class Engine:
 
     def _complete(self, rollouts: Rollouts, count: int) -> None:
         if self.closer:
+            elapsed = self.queue.time[:count] if self.lanes.timed else int(rollouts.horizon)
             with blame(f"{self.model.name} or its critic"):
-                self.closer.close(count, rollouts.discount ** int(rollouts.horizon))
+                self.closer.close(np.broadcast_to(rollouts.discount**elapsed, count))
         if self.queue.status[loop.ANY_CHAINED]:
             self.resolve.run(count)
 

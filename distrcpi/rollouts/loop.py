@@ -7,6 +7,9 @@ Paired rollouts that reach the same state at the same step have the same future.
 group are compared after each step, and the later one then leaves its lane and takes the earlier
 one's return plus their difference so far. A group always starts together, so what merges, and hence
 every rounding, does not depend on how the work was batched.
+
+Where steps differ in length, the discount is per unit of time, and rollouts merge only if they have
+as much of it left.
 """
 
 import numpy as np
@@ -42,10 +45,13 @@ class Queue:
         """Whether it shares its key and horizon with the one before."""
         self.returns = np.empty(capacity)
         self.steps = np.empty(capacity, np.int64)
+        self.time = np.zeros(capacity)
+        """Only in timed lanes, and of rollouts that did not merge."""
         self.ended = np.empty(capacity, np.bool_)
         self.merged_into = np.empty(capacity, np.int64)
         """The rollout that it merged into, or -1."""
         self.discount = np.ones(1)
+        self.time_price = np.zeros(1)
         self.status = np.zeros(7, np.int64)
 
 
@@ -58,6 +64,7 @@ class Progress:
         """The return so far."""
         self.weight = np.zeros(width)
         """Of the next reward."""
+        self.time = np.zeros(width)
         self.steps_left = np.zeros(width, np.int64)
         self.peer = np.zeros(width, np.int64)
         """The lane of the previous running rollout of the group, or -1."""
@@ -96,6 +103,8 @@ class Refill:
             progress.steps_left[lane] = queue.horizon[rollout]
             progress.total[lane] = 0.0
             progress.weight[lane] = 1.0
+            if lanes.timed:
+                progress.time[lane] = 0.0
             progress.peer[lane] = n + offset - 1 if queue.chained[rollout] else -1
             progress.follower[lane] = n + offset + 1 if queue.chained[first + offset + 1] else -1
         queue.status[NEXT] = stop
@@ -114,8 +123,11 @@ class Settle:
         progress = self.progress
         discount = self.queue.discount[0]
         for i in range(n):
-            progress.total[i] += progress.weight[i] * lanes.reward[i]
-            progress.weight[i] *= discount
+            if lanes.timed:
+                self.add_timed_step(i, discount)
+            else:
+                progress.total[i] += progress.weight[i] * lanes.reward[i]
+                progress.weight[i] *= discount
             progress.steps_left[i] -= 1
             lanes.key[i] += STEP
         count = self.find_merged(n) if self.queue.status[ANY_CHAINED] else self.find_finished(n)
@@ -125,6 +137,14 @@ class Settle:
             n -= 1
             self.free(progress.leaving[k], n)
         return n
+
+    def add_timed_step(self, lane: int, discount: float) -> None:
+        progress = self.progress
+        elapsed = self.lanes.elapsed[lane]
+        progress.total[lane] += progress.weight[lane] * (self.lanes.reward[lane] - self.queue.time_price[0] * elapsed)
+        progress.time[lane] += elapsed
+        if discount != 1:
+            progress.weight[lane] *= discount**elapsed
 
     def finished(self, lane: int | np.uint64) -> bool:
         return self.lanes.done[lane] | (self.progress.steps_left[lane] == 0)
@@ -150,6 +170,8 @@ class Settle:
         for i in range(n):
             peer = np.uint64(max(self.progress.peer[i], 0))
             same = (self.progress.peer[i] >= 0) & ~lanes.done[peer]
+            if lanes.timed:
+                same &= self.progress.weight[i] == self.progress.weight[peer]
             for row in range(lanes.state_size):
                 same &= lanes.states[row, i] == lanes.states[row, peer]
             self.progress.leaving[count] = i
@@ -166,6 +188,8 @@ class Settle:
             queue.returns[rollout] = progress.total[lane]
             queue.steps[rollout] = queue.horizon[rollout] - progress.steps_left[lane]
             queue.ended[rollout] = lanes.done[lane]
+            if lanes.timed:
+                queue.time[rollout] = progress.time[lane]
             if queue.status[KEEPS_STATES]:
                 for row in range(lanes.state_size):
                     queue.states[rollout, row] = lanes.states[row, lane]
@@ -193,6 +217,8 @@ class Settle:
         progress.rollout[to] = progress.rollout[source]
         progress.total[to] = progress.total[source]
         progress.weight[to] = progress.weight[source]
+        if lanes.timed:
+            progress.time[to] = progress.time[source]
         progress.steps_left[to] = progress.steps_left[source]
 
     def link(self, earlier: int, later: int) -> None:

@@ -73,11 +73,12 @@ class FirstStep(NamedTuple):
     """The state that it led to."""
     reward: np.ndarray
     done: np.ndarray
+    elapsed: np.ndarray
 
     @staticmethod
     def room_for(watched: np.ndarray, lanes: Lanes) -> "FirstStep":
         rows = np.empty((*watched.shape, lanes.state_size), lanes.states.dtype)
-        return FirstStep(rows, np.empty(watched.shape), np.empty(watched.shape, bool))
+        return FirstStep(rows, np.empty(watched.shape), np.empty(watched.shape, bool), np.empty(watched.shape))
 
 
 class FirstSteps:
@@ -99,6 +100,7 @@ class FirstSteps:
                 self.noted.rows[rollout, row] = lanes.states[row, lane]
             self.noted.reward[rollout] = lanes.reward[lane]
             self.noted.done[rollout] = lanes.done[lane]
+            self.noted.elapsed[rollout] = lanes.elapsed[lane]
         return n
 
     def copy(self, watched: np.ndarray, queued: slice, to: FirstStep) -> None:
@@ -111,9 +113,11 @@ def _copy(places: np.ndarray, count: int, noted: FirstStep, to: FirstStep) -> No
     rows = to.rows.reshape(len(places), noted.rows.shape[1])
     reward = to.reward.reshape(len(places))
     done = to.done.reshape(len(places))
+    elapsed = to.elapsed.reshape(len(places))
     for i in range(len(places)):
         if 0 <= places[i] < count:
             for k in range(rows.shape[1]):
                 rows[i, k] = noted.rows[places[i], k]
             reward[i] = noted.reward[places[i]]
             done[i] = noted.done[places[i]]
+            elapsed[i] = noted.elapsed[places[i]]

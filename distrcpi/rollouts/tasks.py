@@ -17,6 +17,7 @@ from distrcpi.rollouts.successors import Successors, rollouts_to_watch, telling_
 from distrcpi.rollouts.summaries import Returns, Summaries, in_block_order, joined, summarise
 
 _AT_ONCE = 2**15  # rollouts
+_LEAST_WEIGHT = 1e-9  # of a successor; below it, its return is lost in rounding
 
 
 class RolloutSettings(NamedTuple):
@@ -31,6 +32,8 @@ class RolloutSettings(NamedTuple):
     """Whether the replicates' first draws are spread evenly. Their standard errors then err on the high side."""
     wants_successors: bool = False
     """For a critic to learn from."""
+    time_price: float = 0.0
+    """As for `Rollouts`."""
 
 
 class BlockTask(NamedTuple):
@@ -107,16 +110,22 @@ class _Runner:
             discount=self.model.objective.discount,
             action=blocks.action[expansion.block],
             chained=expansion.chained if settings.paired else None,
+            time_price=settings.time_price,
         )
 
     def _successors(self, rollouts: Rollouts, results: RolloutResults) -> Successors:
         first_step = results.first_step
         alike = telling_replicates(first_step.rows)
         chosen = np.arange(len(alike)), alike.argmax(axis=1)
-        counted = alike[:, :, None] & ~first_step.done
-        later_returns = (results.returns[rollouts.watched] - first_step.reward) / (rollouts.discount or 1.0)
+        reward = first_step.reward
+        weight: float | np.ndarray = rollouts.discount
+        if self.model.spaces.timed:
+            reward = reward - rollouts.time_price * first_step.elapsed
+            weight = rollouts.discount**first_step.elapsed
+        counted = alike[:, :, None] & ~first_step.done & (weight > _LEAST_WEIGHT)
+        later_returns = (results.returns[rollouts.watched] - reward) / np.maximum(weight, _LEAST_WEIGHT)
         count = counted.sum(axis=1)
-        exists = (count > 0) & (rollouts.discount > 0)
+        exists = count > 0
         exists[:, 1] &= rollouts.watched[:, 0, 1] != rollouts.watched[:, 0, 0]
         features = np.zeros((*exists.shape, self.model.spaces.n_features))
         features[exists] = self.model.features_of_rows(first_step.rows[chosen][exists])

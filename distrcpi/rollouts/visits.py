@@ -16,7 +16,7 @@ def visit(model: Model, policy: Policy, episodes: Episodes, *, each: int) -> np.
     """
     engine = engine_for(model, policy)
     whole = episodes.rollouts(model, episodes.span.warm_up + episodes.span.steps)
-    times = _times(episodes, each, engine.run(whole).steps, whole.discount)
+    times = _times(episodes, each, engine.run(whole).steps, model.objective.step_discount)
     states = whole.states
     now = np.zeros(episodes.size, np.int64)
     visited = []

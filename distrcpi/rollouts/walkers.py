@@ -110,6 +110,6 @@ def _lives(objective: Objective, task: Walk, count: int, rng: np.random.Generato
     """Under a discount early states matter more, so a life then has twice the mean length that the discount gives."""
     is_cut = objective.truncates and not objective.average_reward
     longest = objective.max_steps if is_cut else max(objective.max_steps, int(_LONGEST_LIFE * task.episode_steps))
-    if objective.discount == 1 or task.searches:
+    if objective.step_discount == 1 or task.searches:
         return np.full(count, longest)
-    return np.minimum(rng.geometric((1 - objective.discount) / 2, count), longest)
+    return np.minimum(rng.geometric((1 - objective.step_discount) / 2, count), longest)

@@ -85,6 +85,8 @@ def simulated_table(simulator: object) -> TabularMDP | None:
 
 
 def model_of_table(mdp: TabularMDP) -> Model:
+    if mdp.times is not None:
+        raise InputError("The table of a timed simulator cannot be simulated. Pass the simulator, not its table.")
     model = Model.of(TableSimulator(mdp))
     return replace(model, codec=TableCodec(model.name, model.spaces, mdp))
 

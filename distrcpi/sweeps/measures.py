@@ -9,7 +9,7 @@ import numpy as np
 from distrcpi.allocators.uniform import Uniform
 from distrcpi.estimation.candidates import AllActions, training_candidates
 from distrcpi.estimation.estimates import QEstimates
-from distrcpi.estimation.horizons import discounted_horizon
+from distrcpi.estimation.horizons import discounted_horizon, time_price
 from distrcpi.estimation.rollout_set import QEstimator, RolloutSet
 from distrcpi.estimation.states import StateSampler, states_for_seed
 from distrcpi.evaluation.presets import EpisodeCount, allowance_for
@@ -124,7 +124,8 @@ class WrongLabels:
     def _estimator(self, dispatcher: Dispatcher) -> QEstimator:
         settings = self.settings
         horizon = settings["horizon"] or discounted_horizon(dispatcher.model.objective)
-        rollouts = RolloutSettings(settings["seed"], 0, horizon, settings["paired"])
+        price = time_price(dispatcher, settings["policy"], settings["seed"])
+        rollouts = RolloutSettings(settings["seed"], 0, horizon, settings["paired"], time_price=price)
         return QEstimator(dispatcher, settings["policy"], rollouts, AllActions(dispatcher.model))
 
 

@@ -58,6 +58,9 @@ class TabularMDP:
     """Whether the objective is the long-run average reward per step. `discount` is then ignored."""
     ends: bool = True
     """Whether any episode can end."""
+    times: np.ndarray | None = None
+    """The expected time of each row, if it was made from a simulator whose steps differ in length. The discount is then
+    per unit of time, and each probability in `transitions` is already multiplied by that of its step."""
     title: str = ""  # the name of a built-in model
 
     def __post_init__(self) -> None:
@@ -82,6 +85,11 @@ class TabularMDP:
     def effective_discount(self) -> float:
         """`discount`, or 1 under average reward."""
         return 1.0 if self.average_reward else self.discount
+
+    @property
+    def backup_discount(self) -> float:
+        """What the next state's value is multiplied by, besides its entry in `transitions`."""
+        return self.effective_discount if self.times is None else 1.0
 
     @property
     def is_enumerated(self) -> bool:

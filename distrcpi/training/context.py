@@ -8,6 +8,8 @@ from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.training.history import History, Past
 
+_SHARE = 1 / 20  # of the evaluation allowance
+
 
 class Context:
     def __init__(self, dispatcher: Dispatcher, history: History, seed: int) -> None:
@@ -17,6 +19,8 @@ class Context:
         self.seed = seed
         self.evaluator = self.new_evaluator("selection")
         """Its episodes are those on which policies are chosen. No rollout state comes from them."""
+        self.episodes = self.evaluator.allowance.episodes(_SHARE)
+        """For an iteration's score."""
 
     def new_evaluator(self, *purpose: int | str) -> Evaluator:
         """With episodes of its own."""
@@ -27,6 +31,9 @@ class Context:
 
     def current_critic(self, past: Past) -> Critic | None:
         return self.history.critic(past.critic_of(past.standing.current))
+
+    def time_price(self, past: Past) -> float:
+        return self.evaluator.time_price(self.current_policy(past), self.episodes)
 
     def episodes_end(self, past: Past) -> bool:
         """Whether any policy so far has been seen to come to the end of its episodes."""

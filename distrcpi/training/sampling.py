@@ -5,7 +5,7 @@ messages than on rollouts, so it comes in several shards, and a worker runs the 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ class Sampler:
         self, context: Context, past: Past, states: StateSource, allocation: Allocation, first: Round, has_critic: bool
     ) -> None:
         is_relative = context.model.objective.discount == 1 and not context.episodes_end(past)
+        allocation = replace(allocation, time_price=context.time_price(past))
         self._recipe = _Recipe(states.for_iteration(context, past, first), allocation, has_critic, is_relative)
         self._context = context
         self._iteration = past.next_number

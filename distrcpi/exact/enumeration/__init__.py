@@ -16,6 +16,7 @@ from distrcpi.compiler import Routine
 from distrcpi.core.errors import InputError, SimulatorError, blame
 from distrcpi.exact.enumeration.explorers import DONE, PAUSED, RESTART, Explorer, ResetExplorer, StepExplorer
 from distrcpi.exact.enumeration.partial import ENTRIES, OUTCOMES, ROWS, PartialTable
+from distrcpi.exact.timed import require_time_to_pass
 from distrcpi.models.model import Model
 from distrcpi.policies.random_actions import RandomPolicy
 from distrcpi.tabular.mdp import TabularMDP, require_finite_rewards
@@ -47,7 +48,7 @@ def _enumerate(model: Model, max_states: int) -> TabularMDP:
         _Search(ResetExplorer, model, table, max_states).run()
         start = table.take_start_distribution()
         _Search(StepExplorer, model, table, max_states).run()
-    mdp = table.as_mdp(start, model.spaces.n_actions, model.objective)
+    mdp = table.as_mdp(start, model.spaces, model.objective)
     _require_actions_and_finite_rewards(mdp)
     return mdp
 
@@ -56,6 +57,7 @@ def _require_actions_and_finite_rewards(mdp: TabularMDP) -> None:
     if mdp.terminal.any():
         raise InputError(f"No action is allowed in state {mdp.states[int(mdp.terminal.argmax())]}.")
     require_finite_rewards(mdp)
+    require_time_to_pass(mdp)
 
 
 @contextmanager

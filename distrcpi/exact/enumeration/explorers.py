@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 from distrcpi.compiler.columns import scratch
 from distrcpi.exact.enumeration.outcomes import EnumeratingRng
-from distrcpi.exact.enumeration.partial import ACTION, ENDING, OUTCOMES, REWARD, ROWS, STATE, PartialTable
-from distrcpi.models.calls import editable, require_state
+from distrcpi.exact.enumeration.partial import ACTION, ENDING, OUTCOMES, REWARD, ROWS, STATE, TIME, PartialTable
+from distrcpi.models.calls import editable, elapsed_in, require_state
 from distrcpi.models.model import Model
 
 # What `run` returns:
@@ -22,6 +22,8 @@ class Explorer(ABC):
         self.simulator = model.simulator
         self.mask = model.mask
         self.n_actions = model.spaces.n_actions
+        self.timed = model.spaces.timed
+        self.discount = model.objective.discount
         self.table = table
         self.rng = EnumeratingRng()
 
@@ -85,23 +87,30 @@ class StepExplorer(Explorer):
         outcomes = table.count[OUTCOMES]
         expected_reward = table.sums[REWARD]
         ending = table.sums[ENDING]
+        expected_time = table.sums[TIME]
 
         state = scratch(known.states, known.state_size)
         has_more = True
         while has_more and outcomes < most_outcomes:
             for i in range(known.state_size):
                 state[i] = known.states[number, i]
-            reward, done = self.simulator.step(editable(state), action, self.rng)
+            answer = self.simulator.step(editable(state), action, self.rng)
+            elapsed = elapsed_in(answer, self.timed)
             probability = self.rng.probability()
-            if done:
+            going_on = probability * self.discount**elapsed if self.timed else probability
+            if answer[1]:
                 ending += probability
-            elif not table.add(state, probability, first_entry):
+            elif table.add(state, going_on, first_entry):
+                ending += probability - going_on
+            else:
                 return RESTART
-            expected_reward += probability * reward
+            expected_reward += probability * answer[0]
+            expected_time += probability * elapsed
             outcomes += 1
             has_more = self.rng.advance()
 
         table.count[OUTCOMES] = outcomes
         table.sums[REWARD] = expected_reward
         table.sums[ENDING] = ending
+        table.sums[TIME] = expected_time
         return PAUSED if has_more else DONE

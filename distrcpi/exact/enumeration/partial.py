@@ -10,6 +10,7 @@ from scipy import sparse
 from distrcpi.compiler import Constant
 from distrcpi.core.keys import GOLDEN
 from distrcpi.core.objective import Objective
+from distrcpi.models.spaces import Spaces
 from distrcpi.tabular.mdp import NEGLIGIBLE, TabularMDP
 
 _GROWTH = 4
@@ -28,7 +29,8 @@ ENTRIES = 5  # of all rows
 
 # Of `PartialTable.sums`, which are over the outcomes of the unfinished row:
 REWARD = 0  # the expected reward
-ENDING = 1  # the probability that the episode ends
+ENDING = 1  # the probability that the episode ends, with the share that a timed step's discount takes
+TIME = 2  # the expected time
 
 
 class KnownStates:
@@ -99,13 +101,14 @@ class PartialTable:
 
         self.action = np.zeros(rows, np.int32)
         self.reward = np.zeros(rows)
+        self.time = np.zeros(rows)
         self.row_start = np.zeros(rows + 1, np.int32)
 
         self.next_state = np.zeros(entries, np.int32)
         self.probability = np.zeros(entries)
 
         self.count = np.zeros(6, np.int64)
-        self.sums = np.zeros(2)
+        self.sums = np.zeros(3)
 
     def has_room_for_row(self) -> bool:
         return self.count[ROWS] < len(self.reward)
@@ -121,6 +124,7 @@ class PartialTable:
         if not self.has_room_for_row():
             self.action = _enlarged(self.action)
             self.reward = _enlarged(self.reward)
+            self.time = _enlarged(self.time)
             self.row_start = _enlarged(self.row_start)
         if not self.has_room_for_entry():
             self.next_state = _enlarged(self.next_state)
@@ -159,6 +163,7 @@ class PartialTable:
             self.count[ENDING_ROWS] += 1
         self.action[row] = self.count[ACTION]
         self.reward[row] = self.sums[REWARD] / total
+        self.time[row] = self.sums[TIME] / total
         self.row_start[row + 1] = self.count[ENTRIES]
         self.count[ROWS] += 1
         self.clear_unfinished_row()
@@ -168,6 +173,7 @@ class PartialTable:
         self.count[OUTCOMES] = 0
         self.sums[REWARD] = 0.0
         self.sums[ENDING] = 0.0
+        self.sums[TIME] = 0.0
 
     def move_to_next_pair(self, n_actions: int) -> None:
         self.count[ACTION] += 1
@@ -182,7 +188,7 @@ class PartialTable:
         self.clear_unfinished_row()
         return probabilities / probabilities.sum()
 
-    def as_mdp(self, start: np.ndarray, n_actions: int, objective: Objective) -> TabularMDP:
+    def as_mdp(self, start: np.ndarray, spaces: Spaces, objective: Objective) -> TabularMDP:
         n_states = self.known.n_states()
         n_rows = self.count[ROWS]
         n_entries = self.count[ENTRIES]
@@ -194,10 +200,11 @@ class PartialTable:
             rewards=self.reward[:n_rows],
             start=np.pad(start, (0, n_states - len(start))),
             states=self.known.states[:n_states],
-            actions=range(n_actions),
+            actions=range(spaces.n_actions),
             discount=objective.discount,
             average_reward=objective.average_reward,
             ends=bool(self.count[ENDING_ROWS]),
+            times=self.time[:n_rows] if spaces.timed else None,
         )
 
 

@@ -5,13 +5,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from distrcpi.evaluation.comparison import CLEAR, Gain, compare
-from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.evaluation.scores import Score
 from distrcpi.policies.base import Policy
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past, Performance, Spending, Standing, Verdict
 
-_SHARE = 1 / 20  # of the evaluation allowance, for an iteration's score
 _LIKELY = 2.0  # standard errors
 
 
@@ -54,7 +52,7 @@ class AcceptIfNoWorse(Acceptance):
         def gain_over(number: int, span_index: int | None = None) -> tuple[Gain, int]:
             other = context.history.policy(number)
             steps = self.share_of_steps * spending.steps
-            return compare(context.evaluator, policy, other, _episodes(context), steps, span_index)
+            return compare(context.evaluator, policy, other, context.episodes, steps, span_index)
 
         performance = _performance(context, policy)
         gain, episodes = gain_over(before.best)
@@ -97,13 +95,9 @@ class AcceptIfNoWorse(Acceptance):
         return not self._loses(progress, performance)
 
 
-def _episodes(context: Context) -> EpisodeCount:
-    return context.evaluator.allowance.episodes(_SHARE)
-
-
 def _performance(context: Context, policy: Policy) -> Performance:
     evaluator = context.evaluator
-    count = _episodes(context)
+    count = context.episodes
     (sample,) = evaluator.samples([policy], count)
     score = Score.of(sample.scores(evaluator.unit))
     played = evaluator.play(policy, count.least) if sample.reason else sample.episodes

@@ -19,6 +19,8 @@ class Allocation:
     paired: bool
     stratified: bool
     wants_successors: bool
+    time_price: float = 0.0
+    """It is set for each iteration."""
 
     def estimate(
         self, dispatcher: Dispatcher, agent: Agent, request: Request, rollout_set: RolloutSet, listener: RolloutListener
@@ -29,7 +31,13 @@ class Allocation:
         budget = limits.among(self.candidates.count_pairs(rollout_set.states)) if is_open else float(limits.least)
         wants_successors = self.wants_successors and request.round.horizon > 1  # else only the critic values them
         settings = RolloutSettings(
-            request.seed, request.stream, request.round.horizon, self.paired, self.stratified, wants_successors
+            seed=request.seed,
+            stream=request.stream,
+            horizon=request.round.horizon,
+            paired=self.paired,
+            stratified=self.stratified,
+            wants_successors=wants_successors,
+            time_price=self.time_price,
         )
         estimator = QEstimator(dispatcher, agent.policy, settings, self.candidates, agent.critic)
         return estimator.estimate(rollout_set, self.allocator, budget, listener), budget
