@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -61,7 +62,10 @@ def check(simulator: ModelLike) -> Checked:
     model = after_trial(model, InProcess(), with_random(start), _THOROUGH_TRIAL)
     pack(model)  # which raises if it cannot be sent to workers
     spaces = model.spaces
-    return Checked(model.name, spaces.n_actions, spaces.n_features, _all_compiles(model, start), _speed(model, start))
+    actions = math.prod(spaces.parts or [spaces.n_actions])
+    return Checked(
+        model.name, actions, spaces.n_features - len(spaces.parts), _all_compiles(model, start), _speed(model, start)
+    )
 
 
 def _all_compiles(model: Model, policy: Policy) -> bool:

@@ -20,7 +20,7 @@ from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.lanes import WIDTH
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
-from distrcpi.policies.calling import actions_in
+from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.functions import BaselinePolicy, FunctionPolicy
 from distrcpi.policies.random_actions import RandomPolicy
 
@@ -74,7 +74,8 @@ def run_trial(model: Model, policies: Sequence[Policy], trial: Trial) -> Finding
     _require_read_only(python, walked)
     expected = dict(_answers(python, policies, walked))
     _require_repeatable(python, policies, walked, expected)
-    changes_state = not np.array_equal(walked.state, walked.next_state) or bool(walked.done.any())
+    before, after = map(model.codec.own_states, (walked.state, walked.next_state))
+    changes_state = not np.array_equal(before, after) or bool(walked.done.any())
     return Findings(_disagreement(model, policies, walked, expected), changes_state, walker.step_time)
 
 
@@ -90,14 +91,21 @@ def apply_findings(findings: Findings, model: Model) -> Model:
 
 
 def _require_read_only(model: Model, walked: Walked) -> None:
-    every = max(len(walked.state) // _READ_ONLY_CHECKS, 1)
-    for state, action in zip(walked.state[::every], walked.action[::every].tolist(), strict=True):
-        for method, arguments in (("allowed", (action,)), ("features", ()), ("baseline", ())):
-            seen = state.copy()
-            if defines(model.simulator, method):
+    states, actions = walked.decisions(model)
+    every = max(len(states) // _READ_ONLY_CHECKS, 1)
+    for row, action in zip(states[::every], actions[::every].tolist(), strict=True):
+        (state,) = model.codec.own_states(row[None])
+        calls = [
+            (model.dynamics.simulator, "allowed", row, (action,)),
+            (model.simulator, "features", state, ()),
+            (model.simulator, "baseline", state, ()),
+        ]
+        for owner, method, given, arguments in calls:
+            seen = given.copy()
+            if defines(owner, method):
                 with blame(f"{model.name}.{method}", state):
-                    getattr(model.simulator, method)(seen, *arguments)
-            if not np.array_equal(seen, state):
+                    getattr(owner, method)(seen, *arguments)
+            if not np.array_equal(seen, given):
                 raise SimulatorError(f"{model.name}.{method} changed the state {state}. Only step may.")
 
 
@@ -139,16 +147,21 @@ def _answers(model: Model, policies: Sequence[Policy], walked: Walked) -> Iterat
     yield "reset", model.dynamics.start_states(0, 0, _DRAWS)
     if defines(model.simulator, "sample_state"):
         yield "sample_state", model.dynamics.sampled_states(0, 0, _DRAWS)
+    states, actions = walked.decisions(model)
     if model.spaces.has_features:
-        yield "features", model.features(walked.state)
+        yield "features", model.features(states)
     if model.spaces.masked:
-        others = generator("trial actions").integers(model.spaces.n_actions, size=(len(walked.state), 2))
-        yield "allowed", model.allowed(walked.state, np.column_stack([walked.action, others]))
+        others = generator("trial actions").integers(model.spaces.n_actions, size=(len(states), 2))
+        yield "allowed", model.allowed(states, np.column_stack([actions, others]))
     for number, policy in enumerate(policies):
         if isinstance(policy, BaselinePolicy):
-            yield "baseline", actions_in(model, policy, walked.state)
+            yield "baseline", _whole_actions(model, policy, walked.state)
         elif isinstance(policy, FunctionPolicy):
-            yield f"policy {number}", actions_in(model, policy, walked.state)
+            yield f"policy {number}", _whole_actions(model, policy, walked.state)
+
+
+def _whole_actions(model: Model, policy: Policy, rows: np.ndarray) -> np.ndarray:
+    return CallablePolicy(model, policy).decide_whole(model.codec.states(model.codec.own_states(rows)))
 
 
 def _stepped_again(model: Model, walked: Walked) -> np.ndarray:

@@ -13,6 +13,7 @@ from distrcpi.core.rng import Rng
 from distrcpi.core.simulator import defines
 from distrcpi.models.calls import editable, elapsed_in
 from distrcpi.models.model import Model
+from distrcpi.models.parts import cut_back, shown
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.random_actions import RandomPolicy
@@ -38,6 +39,13 @@ class Walked(NamedTuple):
 
     def first(self, n: int) -> "Walked":
         return Walked(*(values[:n] for values in self))
+
+    def decisions(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
+        """The states and the actions. Where those are in parts, each step stands for one of them in turn."""
+        parts = len(model.spaces.parts)
+        if not parts:
+            return self.state, self.action
+        return cut_back(self.state, self.action, parts, np.arange(len(self.state)) % parts)
 
 
 class Walker:
@@ -103,7 +111,8 @@ class Walker:
     ) -> None:
         chooser = first or policy
         for key in self._rng.bit_generator.random_raw(length):
-            step = self._checked_step(state, int(chooser.decide(state[None])[0]), key)
+            (row,), (action,) = chooser.complete(state[None], self._rng)
+            step = self._checked_step(row, int(action), key)
             self._taken.append(step)
             watchdog.feed()
             if step.done:
@@ -114,8 +123,9 @@ class Walker:
     def _checked_step(self, state: np.ndarray, action: int, key: np.uint64) -> Walked:
         who = f"{self._model.name}.step"
         next_state = state.copy()
-        with blame(who, state, action):
-            answer = self._model.simulator.step(editable(next_state), action, Rng(int(key)))
+        parts = len(self._model.spaces.parts)
+        with blame(who, shown(state, parts), action):
+            answer = self._model.dynamics.simulator.step(editable(next_state), action, Rng(int(key)))
         if not (isinstance(answer, tuple) and len(answer) in (2, 3) and all(map(_is_number, answer))):
             raise SimulatorError(
                 f"{who} must edit the state in place and return (reward, done) or (reward, done, elapsed), "
@@ -127,8 +137,8 @@ class Walker:
         done = bool(answer[1])
         if not (np.isfinite(reward) and (done or np.isfinite(next_state).all())):
             raise SimulatorError(
-                f"{who} gave the reward {reward} and the state {next_state}{situation(state, action)}. "
-                "Both must be finite."
+                f"{who} gave the reward {reward} and the state {shown(next_state, parts)}"
+                f"{situation(shown(state, parts), action)}. Both must be finite."
             )
         return Walked(state, action, key, next_state, reward, done, elapsed_in(answer, self._timed))
 

@@ -16,7 +16,8 @@ class Simulator:
     Fields are parameters. Everything that changes during an episode lives in the state, and all
     randomness comes from `rng`. Required: `n_actions`, `reset` and `step`. Optional methods:
 
-    - `allowed(state, action)`: whether the action may be taken.
+    - `allowed(state, action)`: whether the action may be taken. For an action in parts it is
+      `allowed(state, action, part)`: whether `action[part]` may follow `action[:part]`.
     - `features(state)`: what the policy sees, a 1-D array. Default: the state.
     - `sample_state(rng)`: draws a rollout state. Default: states that the policy visits.
     - `baseline(state)`: a policy to start from and compare with.
@@ -39,8 +40,8 @@ class Simulator:
     if TYPE_CHECKING:
 
         @property
-        def n_actions(self) -> int:
-            """Actions are 0..n_actions-1. An attribute, field or property."""
+        def n_actions(self) -> int | tuple[int, ...]:
+            """Actions are 0..n_actions-1. A tuple gives the sizes of an action's parts. It may be a field."""
 
     discount = 0.99
     """The weight of a reward that comes one step, or one unit of time, later. 1.0 asks for total reward."""
@@ -61,14 +62,14 @@ class Simulator:
         """
         raise NotImplementedError(f"{type(self).__name__} must define reset(self, rng)")
 
-    def step(self, state: np.ndarray, action: int, rng: Rng) -> tuple[float, bool] | tuple[float, bool, float]:
+    def step(self, state: np.ndarray, action: Any, rng: Rng) -> tuple[float, bool] | tuple[float, bool, float]:
         """Edit `state` in place, and return the reward and whether the episode has ended.
 
         If steps differ in length, also return the time that elapsed, which may be 0.
 
         Args:
             state: An array like those that `reset` returns.
-            action: From 0 to `n_actions` - 1.
+            action: From 0 to `n_actions` - 1. For an action in parts, an integer array with an entry for each.
             rng: As for `reset`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define step(self, state, action, rng)")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,6 +44,8 @@ def estimate_q(
 ) -> QEstimates:
     """Estimate the value of taking each action in each state, and following a policy after it.
 
+    For an action in parts, these are the values of its first part. The policy chooses the others.
+
     Args:
         simulator: As for `train`.
         policy: The one to follow, in any form that `train` takes.
@@ -81,7 +85,8 @@ def estimate_q(
         horizon = horizon or whole_horizon(dispatcher, followed)
         settings = RolloutSettings(seed, 0, horizon, paired, time_price=time_price(dispatcher, followed, seed))
         estimator = QEstimator(dispatcher, followed, settings, AllActions(dispatcher.model))
-        return estimator.estimate(RolloutSet(given), allocator, budget)
+        estimates = estimator.estimate(RolloutSet(given), allocator, budget)
+    return replace(estimates, states=model.codec.own_states(estimates.states))
 
 
 def _given_states(model: Model, given: ArrayLike) -> np.ndarray:
@@ -109,4 +114,5 @@ def sample_states(simulator: ModelLike, n: int, policy: PolicyLike | None = None
     visitor = as_policy(policy, model)
     executor = InProcess()
     dispatcher = Dispatcher(after_trial(model, executor, [visitor]), executor)
-    return states_for_seed(sampled_states if policy is None else visited_states, dispatcher, visitor, n, seed)
+    sampler = sampled_states if policy is None else visited_states
+    return model.codec.own_states(states_for_seed(sampler, dispatcher, visitor, n, seed))

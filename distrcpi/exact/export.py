@@ -50,7 +50,14 @@ def _listing(model: ModelLike, policy: TablePolicyLike) -> pa.Table:
     live = np.flatnonzero(~mdp.terminal)
     rows = rows_of(mdp, model, policy)
     actions = [mdp.actions[number] for number in mdp.action[rows[live]]]
-    return pa.table({**_state_columns(mdp, live), "action": _of_one_type(actions)})
+    return pa.table({**_state_columns(mdp, live), **_action_columns(mdp, actions)})
+
+
+def _action_columns(mdp: TabularMDP, actions: list) -> dict[str, np.ndarray | list]:
+    """One for each part of a simulator's action, or one of names."""
+    if mdp.is_enumerated and isinstance(mdp.actions[0], tuple):
+        return {f"action_{i}": column for i, column in enumerate(np.array(actions).T)}
+    return {"action": _of_one_type(actions)}
 
 
 def _state_columns(mdp: TabularMDP, states: np.ndarray) -> dict[str, np.ndarray | list]:

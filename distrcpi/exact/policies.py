@@ -103,7 +103,8 @@ def _from_calls(mdp: TabularMDP, model: Model, given: PolicyLike, states: np.nda
         raise InputError("Only a deterministic policy can be evaluated exactly, and this one is random.")
     if mdp.is_enumerated and not table_of(model.simulator):
         states = np.asarray(mdp.states)[states]
-    return CallablePolicy(model, policy).decide(_lane_rows(model, states))
+    actions = CallablePolicy(model, policy).decide_whole(_lane_rows(model, states))
+    return np.ravel_multi_index(tuple(actions.T), model.spaces.parts) if model.spaces.parts else actions
 
 
 def _own_model(policy: PolicyLike) -> Model:

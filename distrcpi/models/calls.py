@@ -11,6 +11,7 @@ from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.core.rng import Rng, rng_of
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.masks import Mask
+from distrcpi.models.parts import name_of, shown
 
 
 class _IntegerState(np.ndarray):
@@ -63,6 +64,11 @@ def fail(message: str, *values: Any) -> None:
     raise SimulatorError(message.format(*values))
 
 
+def state_in(lanes: Lanes, i: int) -> object:
+    """For a message."""
+    return shown(lanes.states[:, i], lanes.parts)
+
+
 def require_state(state: np.ndarray, size: int, integers: bool) -> None:
     """Of one that `reset` or `sample_state` drew."""
     if len(state) != size:
@@ -76,7 +82,7 @@ def elapsed_in(answer: tuple, timed: bool) -> float:
     """The time of a step, from what it returned."""
     if len(answer) != (3 if timed else 2):
         fail("A step returned {}. It must always return (reward, done), or always (reward, done, elapsed).", answer)
-    elapsed = float(answer[-1]) if timed else 1.0
+    elapsed = answer[-1] + 0.0 if timed else 1.0
     if not 0 <= elapsed < np.inf:
         fail("A step returned {}. The elapsed time must be finite, and 0 or more.", answer)
     return elapsed
@@ -101,9 +107,8 @@ class Step(Lanewise):
         elapsed = elapsed_in(answer, lanes.timed)
         done = answer[1]
         if not (all_finite(state) or done):
-            fail(
-                "A step from {} with action {} led to {}. States must be finite.", states[:, i], lanes.action[i], state
-            )
+            message = "A step from {} with action {} led to {}. States must be finite."
+            fail(message, state_in(lanes, i), lanes.action[i], shown(state, lanes.parts))
         lanes.reward[i] = answer[0]
         lanes.done[i] = done
         if lanes.timed:
@@ -111,7 +116,7 @@ class Step(Lanewise):
         put(states, i, state)
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"{type(self.simulator).__name__}.step", self.lanes.states[:, i], self.lanes.action[i])
+        return blame(f"{name_of(self.simulator)}.step", state_in(self.lanes, i), self.lanes.action[i])
 
 
 class Features(Lanewise):
@@ -131,7 +136,7 @@ class Features(Lanewise):
             fail("The features of state {} are {}. They must be finite.", states[:, i], values)
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"{type(self.simulator).__name__}.features", self.lanes.states[:, i])
+        return blame(f"{name_of(self.simulator)}.features", state_in(self.lanes, i))
 
 
 class Allowed(Lanewise):
@@ -151,7 +156,7 @@ class Allowed(Lanewise):
             self.result[i, k] = bool(self.mask.allowed(state, int(self.actions[i, k])))
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"{type(self.mask).__name__}.allowed", self.lanes.states[:, i])
+        return blame(f"{name_of(self.mask)}.allowed", state_in(self.lanes, i))
 
 
 class Draw(Lanewise):
@@ -175,7 +180,7 @@ class Draw(Lanewise):
             self.states[i, k] = state[k]
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(f"Drawing a state of {type(self.simulator).__name__}")
+        return blame(f"Drawing a state of {name_of(self.simulator)}")
 
 
 class Reset(Draw):

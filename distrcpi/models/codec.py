@@ -57,6 +57,10 @@ class Codec:
         """The rows for the argument of `policy.predict(states)`."""
         return self.states(states)
 
+    def own_states(self, states: np.ndarray) -> np.ndarray:
+        """The inverse of `states`."""
+        return states
+
     def mask(self, given: Any) -> np.ndarray:
         """A truth value for each action number."""
         mask = np.asarray(given)

@@ -14,6 +14,7 @@ from distrcpi.core.keys import derive
 from distrcpi.core.simulator import defines
 from distrcpi.models import calls
 from distrcpi.models.lanes import WIDTH, Lanes
+from distrcpi.models.parts import name_of
 from distrcpi.models.spaces import Spaces
 
 _log = logging.getLogger("distrcpi")
@@ -44,6 +45,7 @@ class Dynamics(ABC):
 
     def __init__(self, simulator: Any, spaces: Spaces) -> None:
         self.simulator = simulator
+        """As it works on rows, which for an action in parts is not the user's own."""
         self.spaces = spaces
 
     @abstractmethod
@@ -118,7 +120,7 @@ class SimulatorDynamics(Dynamics):
     def _draw(self, call: type[calls.Draw], key: int, first: int, count: int) -> np.ndarray:
         states = np.zeros((count, self.spaces.state_size), self.spaces.dtype)
         keys = derive(key, np.arange(first, first + count))
-        with blame(type(self.simulator).__name__):
+        with blame(name_of(self.simulator)):
             caller, routine = _drawing(self, call)
             for start in range(0, count, WIDTH):
                 n = min(WIDTH, count - start)

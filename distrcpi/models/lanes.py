@@ -13,8 +13,12 @@ WIDE = 16 * WIDTH  # for a policy whose every call is costly
 class Lanes:
     """Each array has an entry, or a column, for each lane. A routine's `run(n)` works on the first n lanes."""
 
-    def __init__(self, state_size: int, dtype: np.dtype, width: int = WIDTH, *, timed: bool = False) -> None:
+    def __init__(
+        self, state_size: int, dtype: np.dtype, width: int = WIDTH, *, timed: bool = False, parts: int = 0
+    ) -> None:
         self.state_size = Constant(state_size)
+        self.parts = Constant(parts)
+        """How many an action has, or 0 if it is one number."""
         self.width = width
         self.states = np.zeros((state_size, width), dtype)
         self.key = np.zeros(width, np.uint64)
@@ -31,6 +35,9 @@ class Lanes:
         """Whether the same states are likely to come again and again."""
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
+
+    def alike(self) -> "Lanes":
+        return Lanes(self.state_size, self.states.dtype, self.width, timed=self.timed, parts=self.parts)
 
     def chunks(self, rows: np.ndarray) -> Iterator[tuple[slice, int]]:
         """Put rows into the lanes, as many as fit at a time, and yield which they are and how many."""

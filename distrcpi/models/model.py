@@ -16,6 +16,7 @@ from distrcpi.models.codec import Codec
 from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, SimulatorDynamics
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.masks import AllowsAll, Mask, NarrowedMask
+from distrcpi.models.parts import Flattened, InParts, PartsCodec, shown
 from distrcpi.models.spaces import Spaces, as_vector
 
 _PAIRS_AT_ONCE = 2**20
@@ -40,20 +41,31 @@ class Model:
         with blame(name):
             objective = Objective.of(simulator)
             spaces = Spaces.of(simulator)
-        mask = simulator if spaces.masked else AllowsAll()
-        return Model(
-            name, simulator, spaces, objective, SimulatorDynamics(simulator, spaces), mask, Codec(name, spaces)
-        )
+        on_rows = InParts(simulator, spaces) if spaces.parts else simulator
+        codec = PartsCodec(name, spaces) if spaces.parts else Codec(name, spaces)
+        spaces = codec.spaces
+        mask = on_rows if spaces.masked else AllowsAll()
+        return Model(name, simulator, spaces, objective, SimulatorDynamics(on_rows, spaces), mask, codec)
 
     def in_python(self) -> "Model":
         """The same simulator, never compiled."""
-        return replace(self, dynamics=PythonDynamics(self.simulator, self.spaces))
+        return replace(self, dynamics=PythonDynamics(self.dynamics.simulator, self.spaces))
 
     def timed(self, step_time: float = 1.0) -> "Model":
         """The same simulator, now known to return the time that elapsed, which is usually `step_time`."""
         spaces = replace(self.spaces, timed=True)
         objective = replace(self.objective, step_time=step_time)
-        return replace(self, spaces=spaces, objective=objective, dynamics=type(self.dynamics)(self.simulator, spaces))
+        dynamics = type(self.dynamics)(self.dynamics.simulator, spaces)
+        return replace(self, spaces=spaces, objective=objective, dynamics=dynamics)
+
+    def flattened(self) -> "Model":
+        """The same simulator with one number for each whole action, if they are in parts."""
+        if not self.spaces.parts:
+            return self
+        flat = Flattened(self.dynamics.simulator)
+        spaces = replace(Spaces.of(flat), timed=self.spaces.timed)
+        dynamics = type(self.dynamics)(flat, spaces)
+        return replace(self, spaces=spaces, dynamics=dynamics, mask=flat, codec=Codec(self.name, spaces))
 
     def narrowed(self, marks: np.ndarray) -> "Model":
         """The same model with only the marked actions. The marks may be changed later."""
@@ -102,7 +114,8 @@ class Model:
                 allowed[part] = call.result[:n]
         has_action = allowed.any(axis=1)
         if not has_action.all():
-            raise SimulatorError(f"No action is allowed in state {states[has_action.argmin()]}.")
+            state = shown(states[has_action.argmin()], len(self.spaces.parts))
+            raise SimulatorError(f"No action is allowed in state {state}.")
         return allowed
 
 

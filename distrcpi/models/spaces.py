@@ -1,5 +1,6 @@
 """The sizes of a model's states, actions and features."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from distrcpi.core.simulator import defines
 from distrcpi.models.lanes import Lanes
 
 MAX_ACTIONS = 1_000_000
+MAX_PARTS = 1000
 MAX_STATE_SIZE = 10_000
 _MEASURED_STATES = 4  # from each of reset and sample_state
 
@@ -20,6 +22,7 @@ _MEASURED_STATES = 4  # from each of reset and sample_state
 @dataclass(frozen=True)
 class Spaces:
     n_actions: int
+    """That a policy chooses among. For an action in parts, the size of the largest."""
     state_size: int
     """The length of a state's row: the numbers that stand for it in a lane."""
     dtype: np.dtype
@@ -33,11 +36,14 @@ class Spaces:
     """Whether a policy in use may not know which actions are allowed."""
     timed: bool = False
     """Whether `step` returns the time that elapsed. The trial finds that out."""
+    parts: tuple[int, ...] = ()
+    """The size of each, if actions are in parts."""
 
     @staticmethod
     def of(simulator: Any) -> "Spaces":
         """Measured on a few of a simulator's states."""
-        n_actions = n_actions_of(simulator)
+        parts = parts_of(simulator)
+        n_actions = max(parts) if parts else n_actions_of(simulator)
         states = _some_states(simulator)
         if len({len(state) for state in states}) != 1:
             name = type(simulator).__name__
@@ -47,20 +53,35 @@ class Spaces:
         dtype = np.dtype(np.float64 if has_floats else np.int64)
         has_features = defines(simulator, "features")
         features = as_vector("features", simulator.features(states[0].astype(dtype))) if has_features else states[0]
-        return Spaces(n_actions, state_size, dtype, len(features), has_features, masked=defines(simulator, "allowed"))
+        masked = defines(simulator, "allowed")
+        return Spaces(n_actions, state_size, dtype, len(features), has_features, masked, parts=parts)
 
     @property
     def integer_states(self) -> bool:
         return self.dtype.kind == "i"
 
     def lanes(self, width: int) -> Lanes:
-        return Lanes(self.state_size, self.dtype, width, timed=self.timed)
+        return Lanes(self.state_size, self.dtype, width, timed=self.timed, parts=len(self.parts))
 
 
 def n_actions_of(simulator: Any) -> int:
     if not hasattr(simulator, "n_actions"):
         raise SimulatorError(f"{type(simulator).__name__} must define n_actions.")
     return whole("n_actions", simulator.n_actions, 1, MAX_ACTIONS)
+
+
+def parts_of(simulator: Any) -> tuple[int, ...]:
+    sizes = getattr(simulator, "n_actions", None)
+    if not isinstance(sizes, tuple | list) and np.ndim(sizes) == 0:
+        return ()
+    whole("The number of parts in n_actions", len(sizes), 1, MAX_PARTS)
+    if defines(simulator, "action_features"):
+        raise SimulatorError("An action in parts cannot have action_features. The policy sees the parts themselves.")
+    if defines(simulator, "allowed") and len(inspect.signature(simulator.allowed).parameters) < 3:
+        raise SimulatorError(
+            "For an action in parts, define allowed(self, state, action, part): may action[part] follow action[:part]?"
+        )
+    return tuple(whole("The size of a part in n_actions", size, 1, MAX_ACTIONS) for size in sizes)
 
 
 def _some_states(simulator: Any) -> list[np.ndarray]:

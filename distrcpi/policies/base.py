@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 from distrcpi.compiler import Lanewise, Routine
 from distrcpi.core.errors import blame
+from distrcpi.models.calls import state_in
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.model import Model
 
@@ -35,4 +36,4 @@ class Choosing(Lanewise):
         self.lanes = lanes
 
     def blame(self, i: int) -> AbstractContextManager:
-        return blame(self.who, self.lanes.states[:, i])
+        return blame(self.who, state_in(self.lanes, i))

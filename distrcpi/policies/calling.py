@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from distrcpi.compiler import Routine
+from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
+from distrcpi.models.parts import Completing, whole_actions
 from distrcpi.policies.base import Policy
 
 
@@ -38,11 +39,12 @@ class CallablePolicy(Policy):
         return type(self), (self.model, self.inner)
 
     def __call__(self, state: Any, mask: ArrayLike | None = None) -> Any:
-        """The action for one state.
+        """The action for one state. An action in parts is an integer array.
 
         Args:
             state: A simulator's state, a table's state number or an environment's observation.
-            mask: Marks the actions that may be taken. Those that the model bars stay barred.
+            mask: Marks the actions that may be taken. Those that the model bars stay barred. For an action in parts
+                it has the marks of each part in turn.
         """
         codec = self.model.codec
         marks = None if mask is None else codec.mask(mask)
@@ -55,7 +57,7 @@ class CallablePolicy(Policy):
             states: A sequence or an array of what `policy(state)` takes.
         """
         codec = self.model.codec
-        return codec.actions(self.decide(codec.rows(states)))
+        return codec.actions(self.decide_whole(codec.rows(states)))
 
     def action(self, state: Any) -> Any:
         """On a table, the name of the action, or None in a terminal state. On other models, `policy(state)`.
@@ -69,27 +71,45 @@ class CallablePolicy(Policy):
         return self.inner.bind(model, lanes)
 
     def decide(self, rows: np.ndarray) -> np.ndarray:
-        """The action numbers for states as lanes hold them."""
+        """The action numbers for states as lanes hold them. Of an action in parts, each row's next part."""
         actions = np.empty(len(rows), np.int64)
         with self._lock:
             for part, n in self._lanes.chunks(rows):
-                self._run(self._routine, n)
+                self._run(self._routine, n, self._rng)
                 actions[part] = self._lanes.action[:n]
         return actions
 
-    def _decide_one(self, row: np.ndarray, marks: np.ndarray | None = None) -> int:
+    def decide_whole(self, rows: np.ndarray) -> np.ndarray:
+        """The same, except that an action in parts is a row of numbers."""
+        if not self._lanes.parts:
+            return self.decide(rows)
+        complete, last_parts = self.complete(rows, self._rng)
+        return np.column_stack([complete[:, -self._lanes.parts : -1], last_parts]).astype(np.int64)
+
+    def complete(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as a step takes them, with all parts but the last chosen, and the action numbers that it takes."""
+        complete = rows.copy()
+        actions = np.empty(len(rows), np.int64)
+        with self._lock:
+            for part, n in self._lanes.chunks(rows):
+                self._run(self._whole_routine, n, rng)
+                complete[part] = self._lanes.states[:, :n].T
+                actions[part] = self._lanes.action[:n]
+        return complete, actions
+
+    def _decide_one(self, row: np.ndarray, marks: np.ndarray | None = None) -> Any:
         with self._lock:
             self._lanes.states[:, 0] = row
             if marks is None:
-                self._run(self._routine, 1)
+                self._run(self._whole_routine, 1, self._rng)
             else:
                 self._marks[:] = marks
-                self._run(self._marked_routine, 1)
-            return int(self._lanes.action[0])
+                self._run(self._marked_routine, 1, self._rng)
+            return whole_actions(self._lanes, 1)[0] if self._lanes.parts else int(self._lanes.action[0])
 
-    def _run(self, routine: Routine, n: int) -> None:
+    def _run(self, routine: Routine, n: int, rng: np.random.Generator) -> None:
         if not self.deterministic:
-            self._lanes.key[:n] = self._rng.bit_generator.random_raw(n)
+            self._lanes.key[:n] = rng.bit_generator.random_raw(n)
         routine.run(n)
 
     @cached_property
@@ -101,12 +121,19 @@ class CallablePolicy(Policy):
         return self.bind(self.model, self._lanes)
 
     @cached_property
+    def _whole_routine(self) -> Routine:
+        return self._completed(self._routine)
+
+    @cached_property
     def _marks(self) -> np.ndarray:
-        return np.ones(self.model.spaces.n_actions, bool)
+        return np.ones((max(self._lanes.parts, 1), self.model.spaces.n_actions), bool)
 
     @cached_property
     def _marked_routine(self) -> Routine:
-        return self.bind(self.model.narrowed(self._marks), self._lanes)
+        return self._completed(self.bind(self.model.narrowed(self._marks), self._lanes))
+
+    def _completed(self, routine: Routine) -> Routine:
+        return in_sequence(routine, bind(Completing(routine, self._lanes))) if self._lanes.parts else routine
 
 
 def actions_in(model: Model, policy: Policy, states: np.ndarray) -> np.ndarray:

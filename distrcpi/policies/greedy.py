@@ -10,7 +10,7 @@ from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.compiler.simd import VECTOR_WIDTH, aligned, if_greater, load, splat, store
 from distrcpi.core.errors import InputError
-from distrcpi.models.calls import fail
+from distrcpi.models.calls import fail, state_in
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
@@ -117,5 +117,5 @@ class _KeepToMask(Choosing):
         for action in range(self.n_actions):
             if self.mask.allowed(state, action):
                 return action
-        fail("No action is allowed in state {}.", state)
+        fail("No action is allowed in state {}.", state_in(self.lanes, lane))
         return -1

@@ -11,6 +11,7 @@ from distrcpi.core.rng import Rng, rng_of
 from distrcpi.models.calls import fail
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
+from distrcpi.models.parts import shown
 from distrcpi.policies.base import Choosing, Policy
 
 _GUESSES = 8  # of an allowed action, before all are gone through
@@ -28,7 +29,7 @@ class RandomPolicy(Policy):
 
 @dataclass(frozen=True)
 class ExploringPolicy(Policy):
-    """A random allowed action with probability `chance`, and else that of `base`.
+    """A random allowed action with probability `chance`, and else that of `base`. Parts share the chance.
 
     With `doublings`, a choice holds for 1, 2, 4... steps, each length for an equal share of the time. That reaches
     much further than a random walk (Dabney, Ostrovski and Barreto 2020).
@@ -45,9 +46,8 @@ class ExploringPolicy(Policy):
         return self.base.width
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        return in_sequence(
-            self.base.bind(model, lanes), model.dynamics.bind(_Explore(model, lanes, self.chance, self.doublings))
-        )
+        explore = _Explore(model, lanes, self.chance / max(lanes.parts, 1), self.doublings)
+        return in_sequence(self.base.bind(model, lanes), model.dynamics.bind(explore))
 
 
 class _Explore(Choosing):
@@ -82,5 +82,5 @@ class _Explore(Choosing):
                 seen += 1
                 action = other if rng.random() * seen < 1 else action
         if seen == 0:
-            fail("No action is allowed in state {}.", state)
+            fail("No action is allowed in state {}.", shown(state, self.lanes.parts))
         return action

@@ -112,7 +112,8 @@ def _add_policy_map(page: Page, run: StoredRun, simulator: ModelLike | None) -> 
         policy = run.policy(simulator)
         states = _sampled_states(simulator, policy)
     actions = policy.decide(states)
-    caption = "The action taken in sampled states, over the first two numbers of the state."
+    chosen = "first part of the action" if policy.model.spaces.parts else "action"
+    caption = f"The {chosen} taken in sampled states, over the first two numbers of the state."
     with page.figure("policy-map", caption) as (plot,):
         scatter_categories(plot, states, "state", actions, "action")
 
@@ -122,14 +123,15 @@ def _stored_states(run: StoredRun, policy: CallablePolicy) -> np.ndarray:
     if len(run.rows) < 2:
         raise InputError("The run has no iteration yet.")
     evidence = IterationFiles(run.path, len(run.rows) - 1).evidence()
-    return evidence.features.astype(policy.model.spaces.dtype)
+    rows = evidence.features.astype(policy.model.spaces.dtype)
+    return policy.model.codec.states(policy.model.codec.own_states(rows))
 
 
 def _sampled_states(simulator: ModelLike, policy: CallablePolicy) -> np.ndarray:
     model = policy.model
     count = min(_MOST_POINTS, round(_SECONDS_FOR_POINTS / model.dynamics.speed.step_seconds))
     visitor = None if defines(model.simulator, "sample_state") else policy
-    return model.dynamics.to_rows(sample_states(simulator, count, visitor))
+    return model.dynamics.to_rows(model.codec.states(sample_states(simulator, count, visitor)))
 
 
 def _add_budget(page: Page, files: IterationFiles) -> None:

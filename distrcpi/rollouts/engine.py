@@ -11,6 +11,7 @@ from distrcpi.compiler import bind, in_sequence
 from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
+from distrcpi.models.parts import Completing
 from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.processes import watchdog
@@ -71,6 +72,8 @@ class Engine:
         settle = bind(Settle(self.queue, lanes, progress))
         act = policy.bind(model, lanes)
         step = model.dynamics.stepper(lanes)
+        if lanes.parts:
+            step = in_sequence(bind(Completing(act, lanes)), step)
         if watches:
             self.first_steps = FirstSteps(self.queue, lanes, progress)
             step = in_sequence(step, bind(self.first_steps))

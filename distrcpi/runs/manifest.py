@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from distrcpi.core.errors import InputError
+from distrcpi.core.simulator import defines
 from distrcpi.models.model import Model
 from distrcpi.models.spaces import MAX_ACTIONS, MAX_STATE_SIZE
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
@@ -24,6 +25,7 @@ _LAYOUT = {
         "unstored?": {"*": str},
         "built_in": bool,
         "n_actions": range(1, MAX_ACTIONS + 1),
+        "parts?": list,
         "size": range(1, 100 * MAX_STATE_SIZE + MAX_ACTIONS),  # an environment's holds its mask too
         "dtype": ["int64", "float64"],
         "masked": bool,
@@ -51,11 +53,12 @@ def manifest_of(model: Model, settings: Mapping[str, Any], code: Mapping[str, ob
         "simulator": {
             **description._asdict(),
             "n_actions": spaces.n_actions,
+            "parts": spaces.parts,
             "size": spaces.state_size,
             "dtype": spaces.dtype.name,
             "n_features": spaces.n_features,
             "has_features": spaces.has_features,
-            "masked": spaces.masked,
+            "masked": defines(model.simulator, "allowed") if spaces.parts else spaces.masked,
             "unit": model.objective.unit.name,
             "average_reward": model.objective.average_reward,
             "numbering": numbering(model.simulator),

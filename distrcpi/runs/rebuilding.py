@@ -30,6 +30,7 @@ class StoredSimulator:
         self.facts = manifest["simulator"]
         self.name: str = self.facts["name"]
         self.built_in: bool = self.facts["built_in"]
+        self._parts = tuple(self.facts.get("parts", ()))
         self._identity = identity_in(manifest, "simulator")
         self._discount = manifest["settings"]["discount"]
 
@@ -51,15 +52,16 @@ class StoredSimulator:
 
     def stand_in(self) -> Model:
         """A model with the same sizes, and nothing else."""
-        return Model.of(_Shape(self.facts["n_actions"], self.facts["size"], self.facts["dtype"]))
+        n_actions = self._parts or self.facts["n_actions"]
+        return Model.of(_Shape(n_actions, self.facts["size"] - len(self._parts), self.facts["dtype"]))
 
     def require_fit(self, model: Model) -> None:
         """A policy may be tried on a changed model, but only on one whose states and actions it knows."""
         description = describe(model.simulator)
         if description.built_in:
             self._require_same_built_in(description.name)
-        sizes = model.spaces.n_actions, model.spaces.state_size, model.spaces.dtype.name
-        if sizes != (self.facts["n_actions"], self.facts["size"], self.facts["dtype"]):
+        sizes = model.spaces.n_actions, model.spaces.state_size, model.spaces.dtype.name, model.spaces.parts
+        if sizes != (self.facts["n_actions"], self.facts["size"], self.facts["dtype"], self._parts):
             raise InputError(f"{self.run} was trained on other actions or states than {model.name} has.")
         if self.facts.get("numbering") not in (None, numbering(model.simulator)):
             raise InputError(f"{self.run} was trained on a table with other states or actions, or in another order.")
@@ -132,7 +134,7 @@ class StoredSimulator:
 
 @dataclass(frozen=True)
 class _Shape(Simulator):
-    n_actions: int
+    n_actions: int | tuple[int, ...]
     size: int
     dtype: str
 

@@ -29,6 +29,7 @@ _CANDIDATES = 6
 _EXPLORATION = Exploration(endless=0.2, episodic=0.5)
 _BUDGET_TO_ALLOCATE = 8  # where the user chose an allocator, or labels that need errors, and left the budget open
 _TIE_WEIGHT = 0.1
+_PARTS = 0.5
 
 
 def assemble(model: Model, settings: Settings, started: float, stored: int) -> Method:
@@ -203,4 +204,5 @@ def _prices(model: Model) -> Prices:
         return Prices(state=3 * step, step=step, repeated_step=step)
     spaces = model.spaces
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
-    return Prices(state=45 * step, step=step, repeated_step=0.18 * step if cache.can_hold(spaces) else step)
+    whole_step = step * (len(spaces.parts) or 1) ** _PARTS
+    return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)

@@ -172,6 +172,21 @@ def test_a_rare_construct_gives_pythons_error_with_its_line(error):
         rewards(Rare(ERRORS[error]))
 
 
+def test_sums_agree_to_the_last_digit():
+    def sums(s, numbers):
+        return numbers.sum() * 2**20 - np.sum(numbers[::-1])
+
+    rng = np.random.default_rng(0)
+    for length in (0, 3, 8, 9, 23, 64, 128):
+        numbers = rng.normal(size=length) * 10.0 ** rng.integers(-5, 5, length)
+        model = Model.of(Rare(sums, numbers))
+        lanes = model.spaces.lanes(8)
+        lanes.states[:, 0] = STATE
+        stepper = model.dynamics.stepper(lanes)
+        stepper.run(1)
+        assert stepper.compiled and lanes.reward[0] == sums(STATE, numbers)
+
+
 def test_solve_gives_pythons_answer_and_error_too():
     assert distrcpi.solve(Rare(ANSWERS["negative power"])).value(STATE) == 0.125
     with pytest.raises(distrcpi.SimulatorError, match="does not fit an integer state"):

@@ -101,7 +101,7 @@ def test_python_gives_the_same_episodes():
 
 
 def test_paired_rollouts_give_the_exact_q_values():
-    short, long = VALUES[DISCOUNTED]
+    long = VALUES[DISCOUNTED][LONG]
     q = distrcpi.estimate_q(DISCOUNTED, "baseline", [[CHOOSING, SHORT]], allocator="uniform", budget=4000, workers=1)
     assert q.mean[0] == pytest.approx([1 + 0.9**0.5 * long, long], rel=0.02)
 

@@ -14,6 +14,7 @@ from distrcpi.compiler.fidelity.numpy_functions import NUMPY_FUNCTIONS, numpy_na
 from distrcpi.compiler.fidelity.operators import review_condition
 from distrcpi.compiler.fidelity.python_functions import review_python_function, review_reduction
 from distrcpi.compiler.fidelity.sines import use_vectorised_sine
+from distrcpi.compiler.fidelity.sums import use_numpys_order
 from distrcpi.compiler.lists import stands_for_list
 from distrcpi.compiler.views import is_view_method
 from distrcpi.usercode.installed import is_ours
@@ -54,6 +55,7 @@ def review_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
     else:
         _review_library_call(editor, call, result)
         use_vectorised_sine(editor, call, result)
+        use_numpys_order(editor, call)
 
 
 def calls_own_code(editor: Editor, call: ir.Expr) -> bool:

@@ -8,6 +8,7 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,11 +36,13 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     if not model.spaces.integer_states:
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
     model = apply_findings(run_trial(model, [RandomPolicy()], Trial()), model)
+    parts = model.spaces.parts
+    model = model.flattened()
     mdp = _enumerate(model, max_states)
     findings = run_trial(model, [RandomPolicy()], Trial(starts=np.asarray(mdp.states), horizon=1))
     if findings.disagreement:
-        return _enumerate(apply_findings(findings, model), max_states)
-    return mdp
+        mdp = _enumerate(apply_findings(findings, model), max_states)
+    return replace(mdp, actions=list(np.ndindex(parts))) if parts else mdp
 
 
 def _enumerate(model: Model, max_states: int) -> TabularMDP:

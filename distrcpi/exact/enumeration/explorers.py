@@ -19,7 +19,7 @@ class Explorer(ABC):
     """The simulator's, for messages."""
 
     def __init__(self, model: Model, table: PartialTable) -> None:
-        self.simulator = model.simulator
+        self.simulator = model.dynamics.simulator
         self.mask = model.mask
         self.n_actions = model.spaces.n_actions
         self.timed = model.spaces.timed

@@ -49,7 +49,7 @@ class Backward:
                 second = load(units.second_units, i, column)
                 slopes = splat(0)
                 for k in range(chunk.slope.shape[1]):
-                    row = chunk.which[i, k]
+                    row = units.first_output[i] + chunk.which[i, k]
                     slopes = fma(load(units.layers.output, row, column), chunk.slope[i, k], slopes)
                     store(
                         self.of.output, row, column, fma(second, chunk.slope[i, k], load(self.of.output, row, column))
@@ -57,7 +57,7 @@ class Backward:
                 store(self.second_slopes, i, column, slopes)
                 store(self.first_slopes, i, column, splat(0))
             for k in range(chunk.slope.shape[1]):
-                self.of.output_bias[np.uint64(chunk.which[i, k])] += chunk.slope[i, k]
+                self.of.output_bias[np.uint64(units.first_output[i] + chunk.which[i, k])] += chunk.slope[i, k]
 
     def through_embeddings(self) -> None:
         rows = self.units.embedding_rows

@@ -35,12 +35,14 @@ class Options:
             raise InputError(f"width must be a multiple of {WIDTH_STEP}, not {self.width}.")
         object.__setattr__(self, "width", int(self.width))
 
-    def new_network(self, features: np.ndarray, n_outputs: int, rng: np.random.Generator) -> SwishNetwork:
+    def new_network(
+        self, features: np.ndarray, n_outputs: int, rng: np.random.Generator, heads: int = 1
+    ) -> SwishNetwork:
         """For features like these. All its outputs are 0."""
         embedded = np.zeros((0, 3), np.int64)
-        rows = sum(row_counts(features.shape[1], self.width, n_outputs, embedded))
+        rows = sum(row_counts(features.shape[1], self.width, heads * n_outputs, embedded))
         mean, variance = _moments(features, if_constant=1.0)
-        network = SwishNetwork(mean, variance**-0.5, embedded, n_outputs, np.zeros((rows, self.width)))
+        network = SwishNetwork(mean, variance**-0.5, embedded, n_outputs, np.zeros((rows, self.width)), heads)
         layers = Layers(network, network.weights)
         layers.first_bias[:] = rng.normal(0, 0.5, self.width)
         for weights in (layers.first, layers.second):

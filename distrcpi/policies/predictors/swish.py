@@ -46,6 +46,8 @@ class SwishNetwork(Predictor):
     n_outputs: int
     weights: np.ndarray
     """(rows, width), as `Layers` divides them."""
+    heads: int = 1
+    """How many sets of outputs there are. If several, the last feature says which to use: each part has its own."""
 
     def __post_init__(self) -> None:
         rows, width = self.weights.shape
@@ -53,9 +55,9 @@ class SwishNetwork(Predictor):
             self.shift.shape == self.scale.shape == (2 * self.n_features,)
             and self.embedded.dtype.kind == "i"
             and all(0 <= row[FEATURE] < self.n_features and 0 < row[VALUES] < rows for row in self.embedded.tolist())
-            and min(width, self.n_outputs) > 0
+            and min(width, self.n_outputs, self.heads) > 0
             and width % WIDTH_STEP == 0
-            and rows == sum(row_counts(self.n_features, width, self.n_outputs, self.embedded))
+            and rows == sum(row_counts(self.n_features, width, self.heads * self.n_outputs, self.embedded))
         )
         if not is_well_formed:
             raise ValueError("the layers of the network do not fit each other")
@@ -111,7 +113,7 @@ class Layers:
     """Views of the parts of a network's weights, or of another matrix of their shape."""
 
     def __init__(self, network: SwishNetwork, matrix: np.ndarray) -> None:
-        counts = row_counts(network.n_features, matrix.shape[1], network.n_outputs, network.embedded)
+        counts = row_counts(network.n_features, matrix.shape[1], network.heads * network.n_outputs, network.embedded)
         parts = iter(np.split(matrix, np.cumsum(counts)))
         self.first_bias = next(parts)
         self.first = next(parts)
@@ -134,6 +136,8 @@ class Units:
         self.width = width = network.weights.shape[1]
         self.inputs = aligned(len(network.shift), CHUNK)
         self.embedding_rows = np.zeros((len(network.embedded), CHUNK), np.int64)
+        self.first_output = np.zeros(CHUNK, np.int64)
+        """The row at which each state's head begins."""
         self.first_sums = aligned(CHUNK, width)
         self.first_units = aligned(CHUNK, width)
         self.second_sums = aligned(CHUNK, width)
@@ -151,6 +155,10 @@ class Units:
                 x = np.float64(features[row, np.uint64(start + i)])
                 self.inputs[row, i] = (x - shift) * scale
                 self.inputs[log_row, i] = (math.copysign(positive_log(1.0 + abs(x)), x) - log_shift) * log_scale
+        if network.heads > 1:
+            for i in range(n):
+                head = int(features[n_features - 1, np.uint64(start + i)])
+                self.first_output[i] = network.n_outputs * min(max(head, 0), network.heads - 1)
         first_row = 0
         for k in range(len(network.embedded)):
             feature, lowest = network.embedded[k, FEATURE], network.embedded[k, LOWEST]
@@ -179,6 +187,7 @@ class Units:
     def output(self, i: int, k: int) -> float:
         """Output k of state i."""
         layers = self.layers
+        k += self.first_output[i]
         products = multiply(load(self.second_units, i, 0), load(layers.output, k, 0))
         for column in range(VECTOR_WIDTH, self.width, VECTOR_WIDTH):
             products = fma(load(self.second_units, i, column), load(layers.output, k, column), products)

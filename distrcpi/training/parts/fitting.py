@@ -104,7 +104,8 @@ class _ContinuingFit(PolicyFit):
     def _networks(self, evidence: Evidence) -> tuple[SwishNetwork, SwishNetwork]:
         """With the latest weights, and with their mean. A run that has gone back starts from the mean."""
         if self._is_new:
-            new = self._part.learner.new_network(evidence.features, self.context.model.spaces.n_actions, self.rng)
+            spaces = self.context.model.spaces
+            new = self._part.learner.new_network(evidence.features, spaces.n_actions, self.rng, len(spaces.parts) or 1)
             return new, new
         last = self.past.last.number
         latest = self.context.history.latest(last) if self.past.standing.current == last else None
