@@ -113,7 +113,7 @@ def _require_repeatable(
     model: Model, policies: Sequence[Policy], walked: Walked, expected: dict[str, np.ndarray]
 ) -> None:
     repeats = dict(_answers(model, policies, walked.first(SHORT_WALK)))
-    repeats["step"] = np.column_stack([walked.next_state, walked.reward, walked.done, walked.elapsed])
+    repeats["step"] = np.column_stack([walked.next_state, walked.reward, walked.done, walked.elapsed, walked.measures])
     for function, answers in repeats.items():
         if not np.array_equal(answers, expected[function][: len(answers)], equal_nan=True):
             raise SimulatorError(
@@ -165,7 +165,7 @@ def _whole_actions(model: Model, policy: Policy, rows: np.ndarray) -> np.ndarray
 
 
 def _stepped_again(model: Model, walked: Walked) -> np.ndarray:
-    """For each step, the next state, the reward, `done` and the time, side by side."""
+    """For each step, the next state, the reward, `done`, the time and the measures, side by side."""
     lanes = model.spaces.lanes(WIDTH)
     stepper = model.dynamics.stepper(lanes)
     answers = []
@@ -173,7 +173,7 @@ def _stepped_again(model: Model, walked: Walked) -> np.ndarray:
         lanes.action[:n] = walked.action[part]
         lanes.key[:n] = walked.key[part]
         stepper.run(n)
-        answers.append(np.column_stack([lanes.states.T, lanes.reward, lanes.done, lanes.elapsed])[:n])
+        answers.append(np.column_stack([lanes.states.T, lanes.reward, lanes.done, lanes.elapsed, lanes.measures.T])[:n])
     return np.concatenate(answers)
 
 

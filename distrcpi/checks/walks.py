@@ -14,6 +14,7 @@ from distrcpi.core.simulator import defines
 from distrcpi.models.calls import editable, elapsed_in
 from distrcpi.models.model import Model
 from distrcpi.models.parts import cut_back, shown
+from distrcpi.models.stepping import caller_for
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.random_actions import RandomPolicy
@@ -36,6 +37,7 @@ class Walked(NamedTuple):
     reward: Any
     done: Any
     elapsed: Any
+    measures: np.ndarray
 
     def first(self, n: int) -> "Walked":
         return Walked(*(values[:n] for values in self))
@@ -55,6 +57,7 @@ class Walker:
         self._model = model
         self._rng = generator("trial")
         self._policies = [CallablePolicy(model, policy, self._rng) for policy in policies]
+        self._caller = caller_for(model.spaces.n_measures)
         self._taken: list[Walked] = []
         self._timed: bool | None = None
         """The first step tells."""
@@ -124,8 +127,11 @@ class Walker:
         who = f"{self._model.name}.step"
         next_state = state.copy()
         parts = len(self._model.spaces.parts)
+        measures = np.zeros(self._model.spaces.n_measures)
         with blame(who, shown(state, parts), action):
-            answer = self._model.dynamics.simulator.step(editable(next_state), action, Rng(int(key)))
+            answer = self._caller.step(
+                self._model.dynamics.simulator, editable(next_state), action, Rng(int(key)), measures
+            )
         if not (isinstance(answer, tuple) and len(answer) in (2, 3) and all(map(_is_number, answer))):
             raise SimulatorError(
                 f"{who} must edit the state in place and return (reward, done) or (reward, done, elapsed), "
@@ -140,7 +146,7 @@ class Walker:
                 f"{who} gave the reward {reward} and the state {shown(next_state, parts)}"
                 f"{situation(shown(state, parts), action)}. Both must be finite."
             )
-        return Walked(state, action, key, next_state, reward, done, elapsed_in(answer, self._timed))
+        return Walked(state, action, key, next_state, reward, done, elapsed_in(answer, self._timed), measures)
 
 
 def _is_number(value: Any) -> bool:

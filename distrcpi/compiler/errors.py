@@ -1,4 +1,4 @@
-"""Shorten numba's report on code that did not compile, which runs to pages, to the user's line and the reason."""
+"""Shorten numba's report on code that did not compile, which runs to pages, to the user's line and the cure."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numba
 
+from distrcpi.compiler.advice import advice_for
 from distrcpi.compiler.fidelity.editor import Refusal
 
 _LONGEST_REASON = 200
@@ -21,7 +22,8 @@ def shortened(error: Exception) -> str:
         return str(error)
     report = re.sub(_COLOUR, "", str(error))
     reason = _first_reason(report) or type(error).__name__
-    reason = re.sub(_DIGEST_IN_A_NAME, "", reason)[:_LONGEST_REASON]
+    reason = re.sub(_DIGEST_IN_A_NAME, "", reason)
+    reason = advice_for(reason[:_LONGEST_REASON])
     place = _users_line(report)
     return f"{place}: {reason}" if place else reason
 

@@ -7,7 +7,7 @@ because they are part of the `View`, and so are compiled in.
 
 import sys
 from collections.abc import Set
-from enum import IntEnum
+from enum import Enum, IntEnum
 from types import FunctionType, MethodType
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from distrcpi.compiler import attributes  # noqa: F401 (registers the attributes
 from distrcpi.compiler.freezing import freeze
 from distrcpi.compiler.frozen import FrozenFunction
 from distrcpi.compiler.lists import MixedArray, array_type, convert_list, is_numeric_array
+from distrcpi.compiler.values import freeze_value
 from distrcpi.compiler.views import Field, FieldType, View
 from distrcpi.usercode.installed import is_library, is_ours
 
@@ -86,6 +87,8 @@ class Packed:
             return compiled_in
         if isinstance(value, IntEnum | int | float | np.number):
             return self._pack_number(value)
+        if isinstance(value, Enum):
+            return self._pack_enum(value)
         if is_numeric_array(value):
             return self._pack_array(value, owner)
         if type(value) is tuple:
@@ -105,6 +108,11 @@ class Packed:
         padded = number.tobytes().ljust(8, b"\0")
         self._words.append(int.from_bytes(padded, sys.byteorder, signed=True))
         return numba.from_dtype(number.dtype)
+
+    def _pack_enum(self, member: Enum) -> types.Type | None:
+        if freeze_value(member) is None or self._pack_number(member.value) is None:
+            return None
+        return numba.typeof(member)
 
     def _pack_array(self, array: np.ndarray, owner: _Owner) -> types.Array:
         contiguous = array if array.flags.c_contiguous else array.copy()

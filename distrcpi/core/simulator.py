@@ -53,6 +53,16 @@ class Simulator:
     """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
     """The unit of a score: "return", "cost", "total reward", "steps to goal" or "steps survived"."""
+    state_names = ()
+    """A name for each entry of a state: a tuple of strings, or an `IntEnum`, whose members then index the state."""
+    feature_names = ()
+    """Likewise for each feature."""
+    action_names = ()
+    """Likewise for each action, or for each part of an action in parts."""
+    measure_names = ()
+    """Likewise for what `step` records. It then gets a fourth argument, `measures`, with a 0 for each to fill in."""
+    measure_ratios = None
+    """Further measures, each the ratio of the totals of two others: `{"fill rate": ("sold", "demand")}`."""
 
     def reset(self, rng: Rng) -> np.ndarray:
         """Draw a start state: a 1-D array of integers or floats.

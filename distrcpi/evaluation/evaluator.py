@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from distrcpi.evaluation.presets import EpisodeCount, allowance_for
-from distrcpi.evaluation.results import Evaluation, Sample
-from distrcpi.evaluation.scores import Score
+from distrcpi.evaluation.results import Evaluation, PairedScores, Sample
+from distrcpi.evaluation.scores import Score, ratio_of_sums
 from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.policies.base import Policy
-from distrcpi.rollouts.episodes import EPISODE, Episodes, Span, player_for
+from distrcpi.rollouts.episodes import Episodes, Span, blank_records, player_for
 
 NEGLIGIBLE_TAIL = 1e-6  # of a return
 _GROWTH = 4  # from one length to the next
@@ -63,7 +63,25 @@ class Evaluator(ABC):
             steps={name: Score.of(sample.episodes["steps"]) for name, sample in samples.items()},
             unscored={name: sample.reason for name, sample in samples.items() if sample.reason},
             cut_at=self.cut_at(samples.values()),
+            measures=self._measures(samples),
         )
+
+    def _measures(self, samples: Mapping[str, Sample]) -> dict[str, PairedScores]:
+        names = self._dispatcher.model.names
+        totals = {
+            measure: {policy: sample.episodes["measures"][:, k].copy() for policy, sample in samples.items()}
+            for k, measure in enumerate(names.measures)
+        }
+        ratios = {
+            ratio: {policy: ratio_of_sums(totals[above][policy], totals[below][policy]) for policy in samples}
+            for ratio, (above, below) in names.ratios.items()
+        }
+        scores = {name: PairedScores(self.measure_unit(name), by_policy) for name, by_policy in totals.items()}
+        return scores | {name: PairedScores(name, by_policy) for name, by_policy in ratios.items()}
+
+    def measure_unit(self, name: str) -> str:
+        is_discounted = self.unit.measure == "discounted" and self.objective.discount < 1
+        return f"{name} per episode{', discounted' if is_discounted else ''}"
 
     def unit_name(self) -> str:
         return self.unit.name
@@ -87,7 +105,7 @@ class Evaluator(ABC):
 
     def play(self, policy: Policy, number: int, span_index: int = 0) -> np.ndarray:
         """The first so many episodes."""
-        played = self._played.get((policy, span_index), np.empty(0, EPISODE))
+        played = self._played.get((policy, span_index), blank_records(self._dispatcher.model, 0))
         if len(played) < number:
             more = Episodes(self._key, len(played), number - len(played), self.spans[span_index])
             played = np.concatenate([played, self.run(policy, more)])
@@ -108,8 +126,8 @@ class Evaluator(ABC):
 
     def unscored(self, number: int, span_index: int, direction: int, reason: str) -> Sample:
         """For a score that is drifting up (1) or down (-1). `reason` may name {what}, {way} and {steps}."""
-        episodes = np.zeros(number, EPISODE)
-        episodes["reward"] = episodes["steps"] = np.nan
+        episodes = blank_records(self._dispatcher.model, number)
+        episodes["reward"] = episodes["steps"] = episodes["measures"] = np.nan
         text = reason.format(
             what="cost" if self.unit.is_cost else "reward",
             way="rising" if direction > 0 else "falling",

@@ -10,6 +10,7 @@ from distrcpi.core.student import t_quantile
 from distrcpi.evaluation.evaluator import NEGLIGIBLE_TAIL, Evaluator, has_exploded
 from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.evaluation.results import Sample
+from distrcpi.evaluation.scores import ratio_of_sums
 from distrcpi.policies.base import Policy
 from distrcpi.rollouts.episodes import Span
 
@@ -29,7 +30,10 @@ class LongRunEvaluator(Evaluator):
     def unit_name(self) -> str:
         if self.unit.measure == "steps":
             return self.unit.name
-        return f"{'cost' if self.unit.is_cost else 'reward'} per {'unit of time' if self.timed else 'step'}"
+        return self.measure_unit("cost" if self.unit.is_cost else "reward")
+
+    def measure_unit(self, name: str) -> str:
+        return f"{name} per {'unit of time' if self.timed else 'step'}"
 
     def time_price(self, policy: Policy, count: EpisodeCount) -> float:
         """Its own average reward: a policy that earns more than that for its time is better (Dinkelbach 1967)."""
@@ -90,16 +94,14 @@ class LongRunEvaluator(Evaluator):
         return sample._replace(diverges_to=math.nan) if drift > 0 and not has_exploded(episodes) else sample
 
 
-def _per_unit_of_time(episodes: np.ndarray) -> np.ndarray:
-    """The mean of the episodes' own ratios would be biased. These have the ratio of the sums as their mean, and that
-    ratio's standard error as theirs (the delta method)."""
-    reward, time = episodes["reward"], episodes["time"]
+def _per_unit_of_time(per_step: np.ndarray) -> np.ndarray:
+    time = per_step["time"]
     if not time.any():
         raise SimulatorError("No time elapsed in whole episodes, so there is no average over time. Raise max_steps.")
-    ratio = reward.sum() / time.sum()
-    pooled = episodes.copy()
-    pooled["reward"] = ratio + (reward - ratio * time) / time.mean()
-    return pooled
+    episodes = per_step.copy()
+    for values in (episodes["reward"], *episodes["measures"].T):
+        values[:] = ratio_of_sums(values, time)
+    return episodes
 
 
 def _drift(episodes: np.ndarray) -> int:

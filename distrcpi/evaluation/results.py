@@ -35,31 +35,14 @@ class Sample(NamedTuple):
         return self.episodes["reward"] * unit.sign + 0.0  # the sum turns -0 into 0
 
 
-@dataclass(frozen=True)
-class Evaluation(Mapping[str, Score]):
-    """Each policy's `Score`, by name. All policies played the same episodes.
-
-    Example:
-        >>> scores = distrcpi.evaluate("race-car", {"slow": lambda state: 0, "any": "random"}, episodes=100)
-        >>> print(scores["slow"])
-        2 ± 0
-        >>> scores.difference("slow", "any").low > 0
-        True
-    """
+@dataclass(frozen=True, repr=False)
+class PairedScores(Mapping[str, Score]):
+    """Each policy's `Score` in one measure, by name. All policies played the same episodes."""
 
     unit: str
     """What the scores measure."""
-    higher_is_better: bool
     samples: dict[str, np.ndarray]
     """The score of each episode."""
-    returns: dict[str, Score]
-    """The reward, whatever the unit."""
-    steps: dict[str, Score]
-    """The length of an episode."""
-    unscored: dict[str, str] = field(default_factory=dict)
-    """Why a policy has no score, if it has none. Its mean is then infinite or NaN."""
-    cut_at: int | None = None
-    """The model's own `max_steps`, if it stopped any episode."""
 
     def __getitem__(self, name: str) -> Score:
         return Score.of(self.samples[name])
@@ -69,11 +52,6 @@ class Evaluation(Mapping[str, Score]):
 
     def __len__(self) -> int:
         return len(self.samples)
-
-    @property
-    def episodes(self) -> int:
-        """How many each policy played."""
-        return len(next(iter(self.samples.values())))
 
     def difference(self, name: str, other: str) -> Score:
         """One policy's score less another's, episode by episode.
@@ -89,24 +67,68 @@ class Evaluation(Mapping[str, Score]):
         """The scores and differences, as `--json` prints them."""
         return {
             "unit": self.unit,
-            "higher_is_better": self.higher_is_better,
-            "episodes": self.episodes,
             "scores": {name: score._asdict() for name, score in self.items()},
             "differences": {name: score._asdict() for name, score in self._differences().items()},
-            "cut_at": self.cut_at,
-            "unscored": self.unscored,
         }
 
     def _differences(self) -> dict[str, Score]:
         first, *others = self
         return {f"{first} - {other}": self.difference(first, other) for other in others}
 
+    def _table(self) -> str:
+        rows = [*self.items(), *self._differences().items()]
+        width = max(len(str(name)) for name, _ in rows)
+        return "\n".join(f"  {name:<{width}}  {score}" for name, score in rows)
+
+    def __repr__(self) -> str:
+        return f"{self.unit}\n{self._table()}"
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(PairedScores):
+    """Each policy's `Score`, by name. All policies played the same episodes.
+
+    Example:
+        >>> scores = distrcpi.evaluate("race-car", {"slow": lambda state: 0, "any": "random"}, episodes=100)
+        >>> print(scores["slow"])
+        2 ± 0
+        >>> scores.difference("slow", "any").low > 0
+        True
+    """
+
+    higher_is_better: bool
+    returns: dict[str, Score]
+    """The reward, whatever the unit."""
+    steps: dict[str, Score]
+    """The length of an episode."""
+    unscored: dict[str, str] = field(default_factory=dict)
+    """Why a policy has no score, if it has none. Its mean is then infinite or NaN."""
+    cut_at: int | None = None
+    """The model's own `max_steps`, if it stopped any episode."""
+    measures: dict[str, PairedScores] = field(default_factory=dict)
+    """The model's own, by name. Each is averaged or added up as the score is."""
+
+    @property
+    def episodes(self) -> int:
+        """How many each policy played."""
+        return len(next(iter(self.samples.values())))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores and differences, as `--json` prints them."""
+        measures = {name: scores.to_dict() for name, scores in self.measures.items()}
+        return {
+            **super().to_dict(),
+            "higher_is_better": self.higher_is_better,
+            "episodes": self.episodes,
+            "cut_at": self.cut_at,
+            "unscored": self.unscored,
+            **({"measures": measures} if measures else {}),
+        }
+
     def __repr__(self) -> str:
         better = "higher" if self.higher_is_better else "lower"
         length = f" of at most {self.cut_at:,} steps" if self.cut_at else ""
         title = f"{self.unit} ({better} is better), {self.episodes:,} paired episodes{length}, 95% intervals"
-        rows = [*self.items(), *self._differences().items()]
-        width = max(len(str(name)) for name, _ in rows)
-        lines = [f"  {name:<{width}}  {score}" for name, score in rows]
+        measures = map(repr, self.measures.values())
         reasons = [f"{name} has no score: {reason}." for name, reason in self.unscored.items()]
-        return "\n".join([title, *lines, *reasons])
+        return "\n".join([title, self._table(), *measures, *reasons])

@@ -52,3 +52,14 @@ class Score(NamedTuple):
             return f"{self.mean:.{significant}g} ± {margin:.2g}"
         digits = max(1 - math.floor(math.log10(margin)), 0)
         return f"{self.mean:.{digits}f} ± {margin:.{digits}f}"
+
+
+def ratio_of_sums(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """A value for each episode, such that their mean is that ratio, with its standard error (the delta method).
+
+    The mean of the episodes' own ratios would be biased. The values are NaN if there is no ratio.
+    """
+    if not below.sum():
+        return np.full(len(above), np.nan)
+    ratio = above.sum() / below.sum()
+    return ratio + (above - ratio * below) / below.mean()

@@ -19,6 +19,7 @@ from distrcpi.tabular.mdp import TabularMDP
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Column = tuple[str, np.ndarray | list]
 _FORMULA_START = r"^([=+@\t\r]|-.*\D)"
 
 
@@ -50,21 +51,26 @@ def _listing(model: ModelLike, policy: TablePolicyLike) -> pa.Table:
     live = np.flatnonzero(~mdp.terminal)
     rows = rows_of(mdp, model, policy)
     actions = [mdp.actions[number] for number in mdp.action[rows[live]]]
-    return pa.table({**_state_columns(mdp, live), **_action_columns(mdp, actions)})
+    columns = [*_state_columns(mdp, live), *_action_columns(mdp, actions)]
+    return pa.table([values for _, values in columns], [name for name, _ in columns])
 
 
-def _action_columns(mdp: TabularMDP, actions: list) -> dict[str, np.ndarray | list]:
-    """One for each part of a simulator's action, or one of names."""
-    if mdp.is_enumerated and isinstance(mdp.actions[0], tuple):
-        return {f"action_{i}": column for i, column in enumerate(np.array(actions).T)}
-    return {"action": _of_one_type(actions)}
-
-
-def _state_columns(mdp: TabularMDP, states: np.ndarray) -> dict[str, np.ndarray | list]:
+def _state_columns(mdp: TabularMDP, states: np.ndarray) -> list[Column]:
     """One for each number in a simulator's state, or one of names."""
     if mdp.is_enumerated:
-        return {f"state_{i}": column for i, column in enumerate(np.asarray(mdp.states)[states].T)}
-    return {"state": _of_one_type([mdp.name(state) for state in states])}
+        return _numbered("state", mdp.entry_names, np.asarray(mdp.states)[states])
+    return [("state", _of_one_type([mdp.name(state) for state in states]))]
+
+
+def _action_columns(mdp: TabularMDP, actions: list) -> list[Column]:
+    """One for each part of a simulator's action, or one of names."""
+    if mdp.is_enumerated and isinstance(mdp.actions[0], tuple):
+        return _numbered("action", mdp.part_names, np.array(actions))
+    return [("action", _of_one_type(actions))]
+
+
+def _numbered(word: str, names: tuple[str, ...], rows: np.ndarray) -> list[Column]:
+    return [(names[k] if names else f"{word}_{k}", column) for k, column in enumerate(rows.T)]
 
 
 def _of_one_type(names: list) -> list[int] | list[str]:
@@ -86,8 +92,9 @@ def _write_csv(path: Path, table: pa.Table) -> None:
     import pyarrow.csv
 
     columns = [_without_formulas(column) for column in table.columns]
+    header = _without_formulas(pa.chunked_array([table.column_names])).to_pylist()
     with replacing(path) as file:
-        pyarrow.csv.write_csv(pa.table(columns, table.column_names), file)
+        pyarrow.csv.write_csv(pa.table(columns, header), file)
 
 
 def _without_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distrcpi.core.arguments import by_position
 from distrcpi.tabular.mdp import TabularMDP
 from distrcpi.tabular.names import Names, StateNumbers
 
@@ -48,7 +49,7 @@ class Solution:
         Args:
             state: Its name, or the simulator's state.
         """
-        return float(self.values[self._numbers.of(state)])
+        return float(self.values[self._number_of(state)])
 
     def action(self, state: object) -> Any:
         """The name of the policy's action in one state, or None if that is terminal.
@@ -56,7 +57,7 @@ class Solution:
         Args:
             state: Its name, or the simulator's state.
         """
-        return self.action_name(self._numbers.of(state))
+        return self.action_name(self._number_of(state))
 
     def action_name(self, number: int) -> Any:
         """The same as `action`, for a state that is given by its number.
@@ -66,6 +67,9 @@ class Solution:
         """
         action = self.policy[number]
         return None if action < 0 else self.mdp.actions[action]
+
+    def _number_of(self, state: object) -> int:
+        return self._numbers.of(by_position(state, self.mdp.entry_names) if self.mdp.entry_names else state)
 
     @cached_property
     def _numbers(self) -> StateNumbers:

@@ -12,6 +12,7 @@ from distrcpi.core.rng import Rng, rng_of
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.masks import Mask
 from distrcpi.models.parts import name_of, shown
+from distrcpi.models.stepping import caller_for
 
 
 class _IntegerState(np.ndarray):
@@ -93,6 +94,8 @@ class Step(Lanewise):
         super().__init__(lanes.width)
         self.simulator = simulator
         self.lanes = lanes
+        self.caller = caller_for(lanes.n_measures)
+        self.measures = np.zeros(lanes.n_measures)
         self.stride = Constant(lanes.width)
 
     def run(self, n: int) -> int:
@@ -103,12 +106,18 @@ class Step(Lanewise):
         lanes = self.lanes
         states = with_width(lanes.states, self.stride)
         state = take(states, i, scratch(states, lanes.state_size))
-        answer = self.simulator.step(editable(state), int(lanes.action[i]), rng_of(lanes.key[i]))
+        answer = self.caller.step(
+            self.simulator, editable(state), int(lanes.action[i]), rng_of(lanes.key[i]), self.measures
+        )
         elapsed = elapsed_in(answer, lanes.timed)
         done = answer[1]
         if not (all_finite(state) or done):
             message = "A step from {} with action {} led to {}. States must be finite."
             fail(message, state_in(lanes, i), lanes.action[i], shown(state, lanes.parts))
+        for k in range(lanes.n_measures):
+            if not abs(self.measures[k]) < np.inf:
+                fail("A step from {} recorded {}. Measures must be finite.", state_in(lanes, i), self.measures)
+            lanes.measures[k, i] = self.measures[k]
         lanes.reward[i] = answer[0]
         lanes.done[i] = done
         if lanes.timed:

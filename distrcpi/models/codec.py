@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from distrcpi.core.arguments import by_position
 from distrcpi.core.errors import InputError
+from distrcpi.models.names import NO_NAMES, Names
 from distrcpi.models.spaces import Spaces
 
 
@@ -18,13 +20,16 @@ class Codec:
     compiles_policies = True
     """Whether the functions that `on_rows` returns are worth trying to compile."""
 
-    def __init__(self, name: str, spaces: Spaces) -> None:
+    def __init__(self, name: str, spaces: Spaces, names: Names = NO_NAMES) -> None:
         self.name = name
         self.spaces = spaces
+        self.names = names
 
     def states(self, given: Any) -> np.ndarray:
         """States to start rollouts from, as an (n, state size) array."""
         size = self.spaces.state_size
+        if self.names.state:
+            given = by_position(given, self.names.state)
         try:
             are_integers = np.asarray(given).dtype.kind in "iu"
             array = np.asarray(given, None if are_integers else np.float64)
@@ -42,7 +47,7 @@ class Codec:
 
     def row(self, state: Any) -> np.ndarray:
         """The row for the argument of `policy(state)`."""
-        array = np.asarray(state)
+        array = np.asarray(by_position(state, self.names.state) if self.names.state else state)
         if array.shape == (self.spaces.state_size,) and self._is_surely_valid(array):
             return array
         return self.states([array.ravel()])[0]
@@ -75,7 +80,8 @@ class Codec:
 
     def action_by_name(self, state: Any, decide: Callable[[np.ndarray], int]) -> Any:
         """What `policy.action(state)` returns, where `decide` gives a row's action number."""
-        return self.actions(decide(self.row(state)))
+        number = decide(self.row(state))
+        return self.names.actions[number] if self.names.actions else self.actions(number)
 
     def on_rows(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """A user's policy as a function from a row to an action number."""

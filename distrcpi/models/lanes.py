@@ -14,7 +14,14 @@ class Lanes:
     """Each array has an entry, or a column, for each lane. A routine's `run(n)` works on the first n lanes."""
 
     def __init__(
-        self, state_size: int, dtype: np.dtype, width: int = WIDTH, *, timed: bool = False, parts: int = 0
+        self,
+        state_size: int,
+        dtype: np.dtype,
+        width: int = WIDTH,
+        *,
+        timed: bool = False,
+        parts: int = 0,
+        n_measures: int = 0,
     ) -> None:
         self.state_size = Constant(state_size)
         self.parts = Constant(parts)
@@ -29,6 +36,8 @@ class Lanes:
         self.timed = timed
         self.elapsed = np.ones(width)
         """The time that the step took. It stays 1 unless the lanes are `timed`."""
+        self.n_measures = Constant(n_measures)
+        self.measures = np.zeros((n_measures, width))
         self.value = np.zeros(width)
         """A critic's."""
         self.repeating = False
@@ -36,8 +45,9 @@ class Lanes:
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
 
-    def alike(self) -> "Lanes":
-        return Lanes(self.state_size, self.states.dtype, self.width, timed=self.timed, parts=self.parts)
+    def for_deciding(self) -> "Lanes":
+        """Others that hold the same rows, for a policy or a critic alone."""
+        return Lanes(self.state_size, self.states.dtype, self.width, parts=self.parts)
 
     def chunks(self, rows: np.ndarray) -> Iterator[tuple[slice, int]]:
         """Put rows into the lanes, as many as fit at a time, and yield which they are and how many."""

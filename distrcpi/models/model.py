@@ -16,6 +16,7 @@ from distrcpi.models.codec import Codec
 from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, SimulatorDynamics
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.masks import AllowsAll, Mask, NarrowedMask
+from distrcpi.models.names import Names
 from distrcpi.models.parts import Flattened, InParts, PartsCodec, shown
 from distrcpi.models.spaces import Spaces, as_vector
 
@@ -34,6 +35,10 @@ class Model:
     mask: Mask
     codec: Codec
 
+    @property
+    def names(self) -> Names:
+        return self.codec.names
+
     @staticmethod
     def of(simulator: Any) -> "Model":
         """From an object that keeps the `Simulator` contract."""
@@ -41,8 +46,10 @@ class Model:
         with blame(name):
             objective = Objective.of(simulator)
             spaces = Spaces.of(simulator)
+            names = Names.of(simulator, spaces)
+        spaces = replace(spaces, n_measures=len(names.measures))
         on_rows = InParts(simulator, spaces) if spaces.parts else simulator
-        codec = PartsCodec(name, spaces) if spaces.parts else Codec(name, spaces)
+        codec = (PartsCodec if spaces.parts else Codec)(name, spaces, names)
         spaces = codec.spaces
         mask = on_rows if spaces.masked else AllowsAll()
         return Model(name, simulator, spaces, objective, SimulatorDynamics(on_rows, spaces), mask, codec)
@@ -63,7 +70,7 @@ class Model:
         if not self.spaces.parts:
             return self
         flat = Flattened(self.dynamics.simulator)
-        spaces = replace(Spaces.of(flat), timed=self.spaces.timed)
+        spaces = replace(Spaces.of(flat), timed=self.spaces.timed, n_measures=self.spaces.n_measures)
         dynamics = type(self.dynamics)(flat, spaces)
         return replace(self, spaces=spaces, dynamics=dynamics, mask=flat, codec=Codec(self.name, spaces))
 

@@ -6,6 +6,7 @@ needs no place in the row, since the step follows it at once.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,9 @@ from distrcpi.core.rng import Rng
 from distrcpi.core.simulator import defines
 from distrcpi.models.codec import Codec
 from distrcpi.models.lanes import Lanes
+from distrcpi.models.names import Names
 from distrcpi.models.spaces import MAX_ACTIONS, Spaces
+from distrcpi.models.stepping import caller_for
 
 
 def spaces_in_parts(own: Spaces) -> Spaces:
@@ -49,6 +52,7 @@ class InParts:
     def __init__(self, simulator: Any, own: Spaces) -> None:
         self.simulator = simulator
         self.mask = simulator if own.masked else _AllowsEveryPart()
+        self.caller = caller_for(own.n_measures)
         self.sizes = np.array(own.parts)
         self.parts = Constant(len(own.parts))
         if not defines(simulator, "sample_state"):
@@ -82,11 +86,11 @@ class InParts:
         action = self.action(row, value, scratch(self.sizes, self.parts))
         return bool(self.mask.allowed(row[: -self.parts], action, part))
 
-    def step(self, row: np.ndarray, last_part: int, rng: Rng) -> tuple:
+    def step(self, row: np.ndarray, last_part: int, rng: Rng, measures: np.ndarray | None = None) -> tuple:
         action = self.action(row, last_part, scratch(self.sizes, self.parts))
         for k in range(-self.parts, 0):
             row[k] = 0
-        return self.simulator.step(row[: -self.parts], action, rng)
+        return self.caller.step(self.simulator, row[: -self.parts], action, rng, measures)
 
     def action(self, row: np.ndarray, value: int, action: np.ndarray) -> np.ndarray:
         """Fill `action` with the parts so far and then `value`, and return it."""
@@ -159,9 +163,9 @@ def cut_back(rows: np.ndarray, last_parts: np.ndarray, parts: int, to: np.ndarra
 class PartsCodec(Codec):
     """A user's state is a row in which no part has been chosen."""
 
-    def __init__(self, name: str, own: Spaces) -> None:
-        super().__init__(name, spaces_in_parts(own))
-        self._own = Codec(name, own)
+    def __init__(self, name: str, own: Spaces, names: Names) -> None:
+        super().__init__(name, spaces_in_parts(own), names)
+        self._own = Codec(name, own, names)
         self._room = len(own.parts)
 
     def states(self, given: Any) -> np.ndarray:
@@ -172,6 +176,10 @@ class PartsCodec(Codec):
 
     def own_states(self, states: np.ndarray) -> np.ndarray:
         return states[:, : -self._room]
+
+    def action_by_name(self, state: Any, decide: Callable[[np.ndarray], Any]) -> Any:
+        action = decide(self.row(state))
+        return dict(zip(self.names.actions, action.tolist(), strict=True)) if self.names.actions else action
 
     def mask(self, given: Any) -> np.ndarray:
         sizes = self.spaces.parts
@@ -191,6 +199,7 @@ class Flattened:
     def __init__(self, in_parts: InParts) -> None:
         self.simulator = in_parts.simulator
         self.mask = in_parts.mask
+        self.caller = in_parts.caller
         self.sizes = in_parts.sizes
         self.parts = in_parts.parts
         self.n_actions = math.prod(self.sizes.tolist())
@@ -209,8 +218,10 @@ class Flattened:
                 return False
         return True
 
-    def step(self, state: np.ndarray, number: int, rng: Rng) -> tuple:
-        return self.simulator.step(state, self.action(number, scratch(self.sizes, self.parts)), rng)
+    def step(self, state: np.ndarray, number: int, rng: Rng, measures: np.ndarray | None = None) -> tuple:
+        return self.caller.step(
+            self.simulator, state, self.action(number, scratch(self.sizes, self.parts)), rng, measures
+        )
 
     def action(self, number: int, action: np.ndarray) -> np.ndarray:
         for part in range(self.parts - 1, -1, -1):

@@ -38,6 +38,7 @@ class Spaces:
     """Whether `step` returns the time that elapsed. The trial finds that out."""
     parts: tuple[int, ...] = ()
     """The size of each, if actions are in parts."""
+    n_measures: int = 0
 
     @staticmethod
     def of(simulator: Any) -> "Spaces":
@@ -61,7 +62,9 @@ class Spaces:
         return self.dtype.kind == "i"
 
     def lanes(self, width: int) -> Lanes:
-        return Lanes(self.state_size, self.dtype, width, timed=self.timed, parts=len(self.parts))
+        return Lanes(
+            self.state_size, self.dtype, width, timed=self.timed, parts=len(self.parts), n_measures=self.n_measures
+        )
 
 
 def n_actions_of(simulator: Any) -> int:

@@ -51,7 +51,7 @@ def cached(decide: Callable[[Lanes], Routine], lanes: Lanes, answers: Answers, r
 class _Memory:
     def __init__(self, lanes: Lanes, answers: Answers, reloads: np.ndarray | None) -> None:
         self.lanes = lanes
-        self.unseen = lanes.alike()
+        self.unseen = lanes.for_deciding()
         self.bits = Constant(63 // lanes.state_size)
         """Of a key, for each number of the state."""
         self.answers = answers(lanes).view(np.uint64)

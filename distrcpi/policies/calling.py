@@ -42,7 +42,8 @@ class CallablePolicy(Policy):
         """The action for one state. An action in parts is an integer array.
 
         Args:
-            state: A simulator's state, a table's state number or an environment's observation.
+            state: A simulator's state, a table's state number or an environment's observation. A state whose entries
+                have names may be a dictionary.
             mask: Marks the actions that may be taken. Those that the model bars stay barred. For an action in parts
                 it has the marks of each part in turn.
         """
@@ -54,13 +55,15 @@ class CallablePolicy(Policy):
         """The actions for many states.
 
         Args:
-            states: A sequence or an array of what `policy(state)` takes.
+            states: A sequence or an array of what `policy(state)` takes, or a DataFrame with the named entries.
         """
         codec = self.model.codec
         return codec.actions(self.decide_whole(codec.rows(states)))
 
     def action(self, state: Any) -> Any:
-        """On a table, the name of the action, or None in a terminal state. On other models, `policy(state)`.
+        """The name of the action, or a dictionary of its named parts. Without names it is `policy(state)`.
+
+        In a table's terminal state it is None.
 
         Args:
             state: On a table, the name of a state.

@@ -17,7 +17,7 @@ from distrcpi.estimation.queries import sample_states
 from distrcpi.evaluation.scores import Score
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.reports.page import Page
-from distrcpi.reports.scatter import scatter_categories, scatter_numbers
+from distrcpi.reports.scatter import axis_labels, scatter_categories, scatter_numbers
 from distrcpi.runs.folder import RESULT
 from distrcpi.runs.iterations import IterationFiles
 from distrcpi.runs.rows import HistoryRow
@@ -48,7 +48,9 @@ def describe_run(page: Page, run: StoredRun, simulator: ModelLike | None) -> Non
     _add_learning_curve(page, run.rows, unit)
     _add_policy(page, run, simulator)
     if len(run.rows) > 1:
-        _add_budget(page, IterationFiles(run.path, run.best_iteration or len(run.rows) - 1))
+        _add_budget(
+            page, IterationFiles(run.path, run.best_iteration or len(run.rows) - 1), run.simulator.names.features
+        )
     _add_history(page, run.rows)
     _add_settings(page, run)
 
@@ -65,10 +67,18 @@ def _add_result(page: Page, run: StoredRun) -> str:
         reasons = dict(result.get("unscored", {}))
         policy = str(Score(**result["scores"]["policy"]))
         start = str(Score(**result["scores"]["start"]))
+        measures = [_measure_row(measure) for measure in result.get("measures", {}).values()]
     page.text(f"On fresh episodes, in {unit}: iteration {run.best_iteration}, {policy}; the starting policy, {start}.")
     for name, reason in reasons.items():
         page.text(f"The {name} has no score: {reason}.")
+    if measures:
+        page.table(("measure", "policy", "start", "difference"), measures)
     return unit
+
+
+def _measure_row(measure: dict) -> list[str]:
+    scores = [*measure["scores"].values(), *measure["differences"].values()]
+    return [str(measure["unit"]), *(str(Score(**score)) for score in scores)]
 
 
 def _add_learning_curve(page: Page, rows: list[HistoryRow], unit: str) -> None:
@@ -112,10 +122,13 @@ def _add_policy_map(page: Page, run: StoredRun, simulator: ModelLike | None) -> 
         policy = run.policy(simulator)
         states = _sampled_states(simulator, policy)
     actions = policy.decide(states)
-    chosen = "first part of the action" if policy.model.spaces.parts else "action"
+    model = policy.model
+    chosen = "first part of the action" if model.spaces.parts else "action"
     caption = f"The {chosen} taken in sampled states, over the first two numbers of the state."
     with page.figure("policy-map", caption) as (plot,):
-        scatter_categories(plot, states, "state", actions, "action")
+        points = model.codec.own_states(states)
+        action_names = () if model.spaces.parts else model.names.actions
+        scatter_categories(plot, points, axis_labels("state", model.names.state), actions, chosen, action_names)
 
 
 def _stored_states(run: StoredRun, policy: CallablePolicy) -> np.ndarray:
@@ -134,22 +147,22 @@ def _sampled_states(simulator: ModelLike, policy: CallablePolicy) -> np.ndarray:
     return model.dynamics.to_rows(model.codec.states(sample_states(simulator, count, visitor)))
 
 
-def _add_budget(page: Page, files: IterationFiles) -> None:
+def _add_budget(page: Page, files: IterationFiles, feature_names: tuple[str, ...]) -> None:
     evidence = files.evidence()
     totals = files.rollouts_by_action()
     spent = evidence.count.sum(axis=1)
     caption = f"Iteration {files.number}'s rollouts: by state, by how close the call was, and by action."
     page.heading("Where the budget went")
     with page.figure("budget", caption, 3) as (by_state, by_lead, by_action):
-        _draw_by_state(by_state, evidence.features, spent)
+        _draw_by_state(by_state, evidence.features, axis_labels("feature", feature_names), spent)
         _draw_by_lead(by_lead, smallest_positive(evidence.shortfall), spent)
         _draw_by_action(by_action, totals)
 
 
-def _draw_by_state(plot: Axes, features: np.ndarray, spent: np.ndarray) -> None:
+def _draw_by_state(plot: Axes, features: np.ndarray, labels: list[str], spent: np.ndarray) -> None:
     scale = LogNorm(max(spent.min(), 1), max(spent.max(), 2))
     reached = spent > 0
-    scatter_numbers(plot, features[reached], "feature", spent[reached], "rollouts", scale)
+    scatter_numbers(plot, features[reached], labels, spent[reached], "rollouts", scale)
 
 
 def _draw_by_lead(plot: Axes, lead: np.ndarray, spent: np.ndarray) -> None:

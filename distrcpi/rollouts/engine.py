@@ -49,6 +49,8 @@ class RolloutResults(NamedTuple):
     steps: np.ndarray
     time: np.ndarray
     """The same as the steps, unless the model is timed. It is not known of chained rollouts."""
+    measures: np.ndarray
+    """(rollouts, measures) totals, discounted if the score is. Likewise not known of chained rollouts."""
     ended: np.ndarray
     """Whether the episode ended before the horizon."""
     states: np.ndarray
@@ -67,7 +69,8 @@ class Engine:
         lanes.repeating = model.spaces.integer_states
         self.capacity = max(_QUEUE_NUMBERS // max(lanes.state_size, 4), 8 * lanes.width)
         self.queue = Queue(self.capacity, lanes)
-        progress = Progress(lanes.width)
+        self.queue.status[loop.DISCOUNTS_MEASURES] = model.objective.unit.measure == "discounted"
+        progress = Progress(lanes)
         refill = bind(Refill(self.queue, lanes, progress))
         settle = bind(Settle(self.queue, lanes, progress))
         act = policy.bind(model, lanes)
@@ -92,7 +95,8 @@ class Engine:
         first_step = FirstStep.room_for(rollouts.watched, self.lanes)
         steps = np.empty(n, np.int64)
         elapsed = np.empty(n) if self.lanes.timed else steps
-        results = RolloutResults(np.empty(n), steps, elapsed, np.empty(n, bool), final_rows, first_step)
+        measures = np.empty((n, self.lanes.n_measures))
+        results = RolloutResults(np.empty(n), steps, elapsed, measures, np.empty(n, bool), final_rows, first_step)
         for part in self._queuefuls(rollouts):
             count = part.stop - part.start
             self._enqueue(rollouts, rows, part)
@@ -101,6 +105,7 @@ class Engine:
             results.returns[part] = queue.returns[:count]
             results.steps[part] = queue.steps[:count]
             results.ended[part] = queue.ended[:count]
+            results.measures[part] = queue.measures[:count]
             if self.lanes.timed:
                 results.time[part] = queue.time[:count]
             if keep_states:

@@ -13,9 +13,15 @@ from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.rollouts.engine import RolloutResults, Rollouts, engine_for
 
-EPISODE = np.dtype(
-    [
+_NEGLIGIBLE = 1e-8  # a rise, relative to the rewards
+_MOST_TIMELESS_STEPS = 100_000
+
+
+def blank_records(model: Model, episodes: int) -> np.ndarray:
+    """Room for what is recorded of each episode that is played."""
+    fields = [
         ("reward", float),  # discounted, total or per step, as the objective asks
+        ("measures", float, (model.spaces.n_measures,)),  # likewise
         ("steps", float),
         ("time", float),  # under average reward, per step
         ("ended", bool),
@@ -23,10 +29,7 @@ EPISODE = np.dtype(
         ("rise", float),  # under average reward, from the first half to the second
         ("rise_since_warm_up", float),  # under average reward, from a window in the warm-up to the second half
     ]
-)
-"""What is recorded of each episode that is played."""
-_NEGLIGIBLE = 1e-8  # a rise, relative to the rewards
-_MOST_TIMELESS_STEPS = 100_000
+    return np.zeros(episodes, fields)
 
 
 class Span(NamedTuple):
@@ -66,7 +69,7 @@ def weight_left(played: np.ndarray, discount: float) -> float:
 
 
 def player_for(objective: Objective) -> Callable[[Model, Policy, Episodes], np.ndarray]:
-    """The function that plays episodes, and gives an `EPISODE` for each."""
+    """The function that plays episodes, and gives a record for each."""
     return _play_long_run if objective.average_reward else _play
 
 
@@ -78,8 +81,9 @@ def _play(model: Model, policy: Policy, episodes: Episodes) -> np.ndarray:
     if model.objective.unit.measure == "total":
         rollouts = rollouts._replace(discount=1.0)
     head = _leg(model, policy, rollouts, keep_states=tail > 0)
-    played = np.zeros(episodes.size, EPISODE)
+    played = blank_records(model, episodes.size)
     played["reward"] = head.returns
+    played["measures"] = head.measures
     played["steps"] = head.steps
     played["time"] = head.time
     played["ended"] = head.ended
@@ -88,7 +92,10 @@ def _play(model: Model, policy: Policy, episodes: Episodes) -> np.ndarray:
         keys = keys_after(rollouts.key[going], before_tail)
         rest = _leg(model, policy, Rollouts(head.states, going, keys, tail, rollouts.discount), keep_states=False)
         head_time = head.time[going] if model.spaces.timed else before_tail
-        played["tail_reward"][going] = rollouts.discount**head_time * rest.returns
+        weight = np.broadcast_to(rollouts.discount**head_time, len(going))
+        is_discounted = model.objective.unit.measure == "discounted"
+        played["measures"][going] += weight[:, None] * rest.measures if is_discounted else rest.measures
+        played["tail_reward"][going] = weight * rest.returns
         played["reward"] += played["tail_reward"]
         played["steps"][going] += rest.steps
         played["time"][going] += rest.time
@@ -101,6 +108,8 @@ class _PerStep(NamedTuple):
 
     reward: np.ndarray
     time: np.ndarray
+    measures: np.ndarray
+    """(measures, episodes)."""
 
     def rise_since(self, earlier: "_PerStep") -> np.ndarray:
         """In the reward per unit of time. Unlike a difference of ratios, it has mean 0 in the steady state."""
@@ -125,13 +134,13 @@ def _play_long_run(model: Model, policy: Policy, episodes: Episodes) -> np.ndarr
     at_start, in_window, _, first, second = _means_per_step(model, policy, episodes, legs)
 
     size = np.maximum(np.abs(at_start.reward), np.abs(second.reward))
-    played = np.zeros(episodes.size, EPISODE)
+    played = blank_records(model, episodes.size)
     played["steps"] = first_half + second_half
     played["rise"] = _without_rounding(second.rise_since(first), size)
     played["rise_since_warm_up"] = _without_rounding(second.rise_since(in_window), size)
     for name, earlier, later in zip(_PerStep._fields, first, second, strict=True):
         mean = (first_half * earlier + second_half * later) / (first_half + second_half)
-        played[name] = np.where(played["rise"] == 0, later, mean)  # without the last trace of a faded start
+        played[name] = np.where(played["rise"] == 0, later, mean).T  # without the last trace of a faded start
     played["time"] *= model.objective.step_time
     return played
 
@@ -145,7 +154,7 @@ def _means_per_step(
         leg = _leg(model, policy, rollouts._replace(horizon=length))
         if leg.ended.any():
             raise SimulatorError(f"{model.name} has average_reward = True, so its step must never return done.")
-        yield _PerStep(leg.returns / length, leg.time / length / model.objective.step_time)
+        yield _PerStep(leg.returns / length, leg.time / length / model.objective.step_time, leg.measures.T / length)
         rollouts = rollouts._replace(states=leg.states, key=keys_after(rollouts.key, length))
 
 

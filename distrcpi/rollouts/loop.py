@@ -29,6 +29,7 @@ POLICY_ACTS_FIRST = 3  # whether the policy chooses the first actions too
 ANY_CHAINED = 4  # whether rollouts may merge
 KEEPS_STATES = 5  # whether final states are put back in the queue
 STEPS_RUN = 6  # in all, so without those that merging saved
+DISCOUNTS_MEASURES = 7  # whether they count as the reward does, or in full
 
 
 class Queue:
@@ -47,24 +48,28 @@ class Queue:
         self.steps = np.empty(capacity, np.int64)
         self.time = np.zeros(capacity)
         """Only in timed lanes, and of rollouts that did not merge."""
+        self.measures = np.zeros((capacity, lanes.n_measures))
+        """Their totals, likewise of rollouts that did not merge."""
         self.ended = np.empty(capacity, np.bool_)
         self.merged_into = np.empty(capacity, np.int64)
         """The rollout that it merged into, or -1."""
         self.discount = np.ones(1)
         self.time_price = np.zeros(1)
-        self.status = np.zeros(7, np.int64)
+        self.status = np.zeros(8, np.int64)
 
 
 class Progress:
     """Each lane's progress, and the links between those rollouts of a group that are still running."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, lanes: Lanes) -> None:
+        width = lanes.width
         self.rollout = np.zeros(width, np.int64)
         self.total = np.zeros(width)
         """The return so far."""
         self.weight = np.zeros(width)
         """Of the next reward."""
         self.time = np.zeros(width)
+        self.measures = np.zeros_like(lanes.measures)
         self.steps_left = np.zeros(width, np.int64)
         self.peer = np.zeros(width, np.int64)
         """The lane of the previous running rollout of the group, or -1."""
@@ -105,6 +110,8 @@ class Refill:
             progress.weight[lane] = 1.0
             if lanes.timed:
                 progress.time[lane] = 0.0
+            for k in range(lanes.n_measures):
+                progress.measures[k, lane] = 0.0
             progress.peer[lane] = n + offset - 1 if queue.chained[rollout] else -1
             progress.follower[lane] = n + offset + 1 if queue.chained[first + offset + 1] else -1
         queue.status[NEXT] = stop
@@ -122,6 +129,10 @@ class Settle:
         lanes = self.lanes
         progress = self.progress
         discount = self.queue.discount[0]
+        discounts_measures = self.queue.status[DISCOUNTS_MEASURES]
+        for k in range(lanes.n_measures):
+            for i in range(n):
+                progress.measures[k, i] += lanes.measures[k, i] * (progress.weight[i] if discounts_measures else 1.0)
         for i in range(n):
             if lanes.timed:
                 self.add_timed_step(i, discount)
@@ -190,6 +201,8 @@ class Settle:
             queue.ended[rollout] = lanes.done[lane]
             if lanes.timed:
                 queue.time[rollout] = progress.time[lane]
+            for k in range(lanes.n_measures):
+                queue.measures[rollout, k] = progress.measures[k, lane]
             if queue.status[KEEPS_STATES]:
                 for row in range(lanes.state_size):
                     queue.states[rollout, row] = lanes.states[row, lane]
@@ -219,6 +232,8 @@ class Settle:
         progress.weight[to] = progress.weight[source]
         if lanes.timed:
             progress.time[to] = progress.time[source]
+        for k in range(lanes.n_measures):
+            progress.measures[k, to] = progress.measures[k, source]
         progress.steps_left[to] = progress.steps_left[source]
 
     def link(self, earlier: int, later: int) -> None:

@@ -31,6 +31,7 @@ _LAYOUT = {
         "masked": bool,
         "has_features": bool,
         "unit": str,
+        "names?": {"state": list, "features": list, "actions": list},
     },
     "identities?": {"*": {"values": str, "files": {"*": str}, "obstacle": str}},
 }
@@ -60,6 +61,7 @@ def manifest_of(model: Model, settings: Mapping[str, Any], code: Mapping[str, ob
             "has_features": spaces.has_features,
             "masked": defines(model.simulator, "allowed") if spaces.parts else spaces.masked,
             "unit": model.objective.unit.name,
+            "names": {"state": model.names.state, "features": model.names.features, "actions": model.names.actions},
             "average_reward": model.objective.average_reward,
             "numbering": numbering(model.simulator),
             "unstored": unstored_parameters(model.simulator),

@@ -12,6 +12,7 @@ import numpy as np
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator
 from distrcpi.models.model import Model
+from distrcpi.models.names import Names
 from distrcpi.runs.manifest import identity_in
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
 from distrcpi.simulators.description import Description
@@ -31,6 +32,8 @@ class StoredSimulator:
         self.name: str = self.facts["name"]
         self.built_in: bool = self.facts["built_in"]
         self._parts = tuple(self.facts.get("parts", ()))
+        stored = self.facts.get("names", {})
+        self.names = Names(*(tuple(map(str, stored.get(kind, ()))) for kind in ("state", "features", "actions")))
         self._identity = identity_in(manifest, "simulator")
         self._discount = manifest["settings"]["discount"]
 
@@ -53,7 +56,8 @@ class StoredSimulator:
     def stand_in(self) -> Model:
         """A model with the same sizes, and nothing else."""
         n_actions = self._parts or self.facts["n_actions"]
-        return Model.of(_Shape(n_actions, self.facts["size"] - len(self._parts), self.facts["dtype"]))
+        size = self.facts["size"] - len(self._parts)
+        return Model.of(_Shape(n_actions, size, self.facts["dtype"], self.names.state, self.names.actions))
 
     def require_fit(self, model: Model) -> None:
         """A policy may be tried on a changed model, but only on one whose states and actions it knows."""
@@ -137,6 +141,8 @@ class _Shape(Simulator):
     n_actions: int | tuple[int, ...]
     size: int
     dtype: str
+    state_names: tuple[str, ...] = ()
+    action_names: tuple[str, ...] = ()
 
     def reset(self, rng: object) -> np.ndarray:
         return np.zeros(self.size, self.dtype)

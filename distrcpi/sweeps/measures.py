@@ -39,6 +39,7 @@ class Measurement(NamedTuple):
     rollouts: int
     steps: int
     start_score: float | None = None
+    measures: dict[str, float] | None = None
     best_iteration: int | None = None
     curve: list[float] | None = None
     wrong: float | None = None
@@ -71,6 +72,7 @@ class TrainedScore:
             rollouts=summary["rollouts"],
             steps=summary["steps"],
             start_score=summary["start_score"],
+            measures={name: scores["policy"].mean for name, scores in result.evaluation.measures.items()} or None,
             best_iteration=summary["best_iteration"],
             curve=[iteration.verdict.performance.score for iteration in result.iterations],
         )

@@ -16,6 +16,7 @@ RESULT_COLUMNS = {
     "score": pa.float64(),
     "score_stderr": pa.float64(),
     "start_score": pa.float64(),
+    "measures": pa.map_(pa.string(), pa.float64()),
     "wrong": pa.float64(),
     "regret": pa.float64(),
     "best_iteration": pa.int64(),

@@ -61,6 +61,10 @@ class TabularMDP:
     times: np.ndarray | None = None
     """The expected time of each row, if it was made from a simulator whose steps differ in length. The discount is then
     per unit of time, and each probability in `transitions` is already multiplied by that of its step."""
+    entry_names: tuple[str, ...] = ()
+    """Of the entries of a simulator's state, if it names them."""
+    part_names: tuple[str, ...] = ()
+    """Likewise of the parts of its action."""
     title: str = ""  # the name of a built-in model
 
     def __post_init__(self) -> None:

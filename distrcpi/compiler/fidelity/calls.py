@@ -28,7 +28,7 @@ _OWN_FUNCTIONS = types.Dispatcher | types.FunctionType | types.RecursiveCall
 
 def review_attribute(editor: Editor, expression: ir.Expr) -> None:
     if not _is_known_attribute(editor.type_of(expression.value), expression.attr):
-        editor.refuse(f".{expression.attr} is not known to compile as Python runs it")
+        editor.refuse(f".{expression.attr} is not known to compile as Python runs it. Write it as a loop")
 
 
 def _is_known_attribute(owner: types.Type, name: str) -> bool:
@@ -49,9 +49,9 @@ def review_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
     if calls_own_code(editor, call):
         _review_own_call(editor, call)
     elif call.vararg is not None:
-        editor.refuse("* in a call of a library function")
+        editor.refuse("* in a call of a library function. Write the arguments out")
     elif any(isinstance(editor.type_of(argument), _OWN_FUNCTIONS) for argument in arguments_of(call)):
-        editor.refuse("a function passed to a library function")
+        editor.refuse("a function passed to a library function. Write a loop")
     else:
         _review_library_call(editor, call, result)
         use_vectorised_sine(editor, call, result)
@@ -105,7 +105,7 @@ def _review_library_call(editor: Editor, call: ir.Expr, result: ir.Var) -> None:
 
 def _review_method(editor: Editor, method: ir.AbstractRHS | None, arguments: list[ir.Var], result: ir.Var) -> None:
     if not is_expression(method, "getattr"):
-        editor.refuse("a method kept in a variable")
+        editor.refuse("a method kept in a variable. Call it on its array or list")
     owner = method.value
     if isinstance(editor.type_of(owner), types.Array):
         review_numpy(editor, method.attr, [owner, *arguments], result)

@@ -65,7 +65,7 @@ def _asks_for_stable_sort(editor: Editor, arguments: list[ir.Var]) -> bool:
 
 def _refuse_unsafe(editor: Editor, name: str, arguments: list[ir.Var]) -> None:
     if name not in NUMPY_FUNCTIONS:
-        editor.refuse(f"np.{name} is not known to compile as Python runs it")
+        editor.refuse(f"np.{name} is not known to compile as Python runs it. Write it as a loop")
     if name not in _OF_ANY_TYPE and union(map(editor.classes_of, arguments)) - WIDE:
         editor.refuse(NARROW)
     if name in _NOT_OF_TRUTH_VALUES and editor.may_be(arguments[0], TRUTH_VALUES):

@@ -64,7 +64,7 @@ def _review_membership(editor: Editor, container: ir.Var, item: ir.Var) -> None:
     is_flat = isinstance(container_type, _SEQUENCES | types.Array) and getattr(container_type, "ndim", 1) == 1
     has_float32 = np.float32 in editor.classes_of(container) | editor.classes_of(item)
     if not is_flat or isinstance(item_type, types.Array) or has_float32:
-        editor.refuse("this use of `in`")
+        editor.refuse("this use of `in`. Write a loop, or compare with each")
 
 
 def _review_is(editor: Editor, operands: list[ir.Var]) -> None:
@@ -88,7 +88,7 @@ def _review_arrays(editor: Editor, expression: ir.Expr) -> None:
     if function is operator.matmul:
         return
     if function in SHIFTS:
-        editor.refuse("a shift of a whole array")
+        editor.refuse("a shift of a whole array. Shift each item in a loop")
     review_classes(editor, function, operands)
     results = result_classes_of(editor, function, operands)
     if function is operator.pow and np.int64 in results:

@@ -1,5 +1,6 @@
 """numba's pipeline for a user's function, with two passes more: one before type inference, and one after it."""
 
+from enum import IntEnum
 from types import FunctionType
 
 from numba.core.compiler import StateDict
@@ -51,6 +52,9 @@ class _Review(_Pass):
     def run_pass(self, state: StateDict) -> bool:
         editor = Editor(state)
         for block in state.func_ir.blocks.values():
+            for read in block.find_exprs("static_getitem"):
+                if isinstance(read.index, IntEnum):  # which numba cannot look up in a tuple
+                    read.index = int(read.index)
             review_block(editor, block)
         state.func_ir._definitions = build_definitions(state.func_ir.blocks)
         return True

@@ -29,7 +29,7 @@ _NUMBA_EXCEPTION_HANDLING = "numba.core.unsafe.eh"
 def review_python_function(editor: Editor, function: Function, arguments: list[ir.Var], result: ir.Var) -> None:
     module = getattr(function, "__module__", None) or ""
     if function is not len and any(isinstance(editor.type_of(argument), types.Set) for argument in arguments):
-        editor.refuse("a set, whose order is Python's own")
+        editor.refuse("a set, whose order is Python's own. Use a tuple")
     elif function in (range, slice):
         if any(np.bool_ in editor.classes_of(argument) for argument in arguments):
             editor.refuse(TRUTH_VALUE_AS_INDEX)
@@ -40,10 +40,10 @@ def review_python_function(editor: Editor, function: Function, arguments: list[i
     elif function is round or module == math.__name__:
         _review_math(editor, function, arguments, result)
     elif module == _NUMBA_EXCEPTION_HANDLING:
-        editor.refuse("try and except")
+        editor.refuse("try and except. Test for the case with `if`")
     elif function not in _ALWAYS_SAFE and not module.startswith(_NUMBA_MODULES):
         name = getattr(function, "__name__", "this function")
-        editor.refuse(f"{name} is not known to compile as Python runs it")
+        editor.refuse(f"{name} is not known to compile as Python runs it. Write it as a loop")
 
 
 def review_reduction(editor: Editor, function: Function, arguments: list[ir.Var]) -> None:

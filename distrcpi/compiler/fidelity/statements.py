@@ -44,16 +44,16 @@ def _review_assignment(editor: Editor, assignment: ir.Assign) -> None:
     if isinstance(assignment.value, ir.Expr):
         _review_expression(editor, assignment.value, assignment.target)
     elif isinstance(assignment.value, ir.Yield):
-        editor.refuse("a generator")
+        editor.refuse("a generator. Write a loop, or fill an array")
     _review_type(editor, assignment.target)
 
 
 def _review_type(editor: Editor, variable: ir.Var) -> None:
     kind = editor.type_of(variable)
     if kind == types.uint64 and int in editor.classes_of(variable):
-        editor.refuse("an integer of 2**63 or more")
+        editor.refuse("an integer of 2**63 or more. Write it as a float")
     if isinstance(kind, types.Complex | types.DictType):
-        editor.refuse("a complex number or a dictionary")
+        editor.refuse("a complex number or a dictionary. Use numbers, tuples and arrays")
     if isinstance(kind, types.Dispatcher) and not is_inlined(kind.dispatcher):
         editor.refuse("an inner function that is passed on. Define it outside")
 
@@ -79,14 +79,14 @@ def _review_expression(editor: Editor, expression: ir.Expr, result: ir.Var) -> N
         review_attribute(editor, expression)
     elif expression.op == "getiter":
         if isinstance(editor.type_of(expression.value), types.Set):
-            editor.refuse("a loop over a set, whose order is Python's own")
+            editor.refuse("a loop over a set, whose order is Python's own. Use a tuple")
     elif expression.op == "getitem":
         review_implicit_conversions(editor, expression, [expression.value, expression.index])
         review_index(editor, expression.value, expression.index)
     elif expression.op == "static_getitem":
         review_index(editor, expression.value, expression.index_var)
     elif expression.op not in _HARMLESS:
-        editor.refuse("a dictionary, or another such expression")
+        editor.refuse("a dictionary, or another such expression. Use a tuple or an array, by position")
 
 
 def _may_write_arrays(editor: Editor, call: ir.Expr) -> bool:

@@ -37,12 +37,15 @@ def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
     model = apply_findings(run_trial(model, [RandomPolicy()], Trial()), model)
     parts = model.spaces.parts
+    names = model.names
     model = model.flattened()
     mdp = _enumerate(model, max_states)
     findings = run_trial(model, [RandomPolicy()], Trial(starts=np.asarray(mdp.states), horizon=1))
     if findings.disagreement:
         mdp = _enumerate(apply_findings(findings, model), max_states)
-    return replace(mdp, actions=list(np.ndindex(parts))) if parts else mdp
+    if parts:
+        return replace(mdp, entry_names=names.state, actions=list(np.ndindex(parts)), part_names=names.actions)
+    return replace(mdp, entry_names=names.state, actions=names.actions or mdp.actions)
 
 
 def _enumerate(model: Model, max_states: int) -> TabularMDP:

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from distrcpi.compiler.columns import scratch
 from distrcpi.exact.enumeration.outcomes import EnumeratingRng
 from distrcpi.exact.enumeration.partial import ACTION, ENDING, OUTCOMES, REWARD, ROWS, STATE, TIME, PartialTable
 from distrcpi.models.calls import editable, elapsed_in, require_state
 from distrcpi.models.model import Model
+from distrcpi.models.stepping import caller_for
 
 # What `run` returns:
 DONE = 0
@@ -24,6 +27,8 @@ class Explorer(ABC):
         self.n_actions = model.spaces.n_actions
         self.timed = model.spaces.timed
         self.discount = model.objective.discount
+        self.caller = caller_for(model.spaces.n_measures)
+        self.measures = np.zeros(model.spaces.n_measures)
         self.table = table
         self.rng = EnumeratingRng()
 
@@ -94,7 +99,7 @@ class StepExplorer(Explorer):
         while has_more and outcomes < most_outcomes:
             for i in range(known.state_size):
                 state[i] = known.states[number, i]
-            answer = self.simulator.step(editable(state), action, self.rng)
+            answer = self.caller.step(self.simulator, editable(state), action, self.rng, self.measures)
             elapsed = elapsed_in(answer, self.timed)
             probability = self.rng.probability()
             going_on = probability * self.discount**elapsed if self.timed else probability
