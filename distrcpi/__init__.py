@@ -17,6 +17,7 @@ _HOMES = {
     "load_policy": "runs.stored",
     "evaluate": "evaluation.evaluate",
     "Evaluation": "evaluation.results",
+    "PairedScores": "evaluation.results",
     "Score": "evaluation.scores",
     "check": "checks.check",
     "Checked": "checks.check",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from distrcpi.estimation.queries import sample_states as sample_states
     from distrcpi.evaluation.evaluate import evaluate as evaluate
     from distrcpi.evaluation.results import Evaluation as Evaluation
+    from distrcpi.evaluation.results import PairedScores as PairedScores
     from distrcpi.evaluation.scores import Score as Score
     from distrcpi.exact import solve as solve
     from distrcpi.exact.export import export_policy as export_policy

@@ -29,7 +29,7 @@ INTRODUCTION = """# Reference
 SECTIONS = {
     "Models": ["Simulator", "check", "Checked", "TabularMDP"],
     "Training": ["train", "Result", "Policy", "CallablePolicy", "load_policy"],
-    "Scores": ["evaluate", "Evaluation", "Score"],
+    "Scores": ["evaluate", "Evaluation", "PairedScores", "Score"],
     "Q values": ["estimate_q", "QEstimates", "sample_states"],
     "Exact solutions": [
         "solve",
@@ -56,7 +56,7 @@ SECTIONS = {
     ],
     "Errors": ["InputError", "SimulatorError", "WorkerError"],
 }
-FOR_THE_PACKAGE_ITSELF = {"bind", "decide", "width", "deterministic"}
+FOR_THE_PACKAGE_ITSELF = {"bind", "decide", "decide_whole", "complete", "backup_discount", "width", "deterministic"}
 
 
 def public(name: str) -> Any:

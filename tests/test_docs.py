@@ -11,7 +11,9 @@ import pytest
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["tutorial", "simulators", "training", "scores", "allocators", "exact", "sweeps"])
+@pytest.mark.parametrize(
+    "page", ["tutorial", "simulators", "recipes", "training", "scores", "allocators", "exact", "sweeps"]
+)
 def test_examples_run(page, tmp_path):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.DOTALL)
     assert blocks

@@ -11,11 +11,15 @@ from distrcpi.cli import options
 if TYPE_CHECKING:
     from distrcpi.policies.calling import CallablePolicy
 
+_SET_HELP = "A simulator parameter to use in place of the run's; repeatable."
+OtherParameters = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help=_SET_HELP)]
+
 
 def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
     simulator: options.OwnSimulator = None,
     policy: options.OwnPolicy = None,
+    parameters: OtherParameters = None,
     episodes: Annotated[int | None, typer.Option(help="Default: by the length of an episode.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="The exact value and gap, for a finite model.")] = False,
     seed: options.Seed = 0,
@@ -24,10 +28,11 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a run's policy against the one it started from, on fresh paired episodes."""
+    from distrcpi.plugins.names import assignments
     from distrcpi.runs.stored import StoredRun
 
     run = StoredRun(folder)
-    chosen = run.simulator.rebuild(simulator)
+    chosen = run.simulator.rebuild(simulator, assignments(parameters or []))
     discount = run.settings["discount"]
     best = run.policy(chosen, policy)
     if exact:

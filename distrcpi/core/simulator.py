@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from enum import Enum
+
     import numpy as np
 
     from distrcpi.core.rng import Rng
@@ -53,15 +56,15 @@ class Simulator:
     """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
     """The unit of a score: "return", "cost", "total reward", "steps to goal" or "steps survived"."""
-    state_names = ()
+    state_names: Sequence[str] | type[Enum] = ()
     """A name for each entry of a state: a tuple of strings, or an `IntEnum`, whose members then index the state."""
-    feature_names = ()
+    feature_names: Sequence[str] | type[Enum] = ()
     """Likewise for each feature."""
-    action_names = ()
+    action_names: Sequence[str] | type[Enum] = ()
     """Likewise for each action, or for each part of an action in parts."""
-    measure_names = ()
+    measure_names: Sequence[str] | type[Enum] = ()
     """Likewise for what `step` records. It then gets a fourth argument, `measures`, with a 0 for each to fill in."""
-    measure_ratios = None
+    measure_ratios: Mapping[str, tuple[str, str]] | None = None
     """Further measures, each the ratio of the totals of two others: `{"fill rate": ("sold", "demand")}`."""
 
     def reset(self, rng: Rng) -> np.ndarray:

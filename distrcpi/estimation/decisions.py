@@ -17,8 +17,6 @@ _DEVIATIONS = 0.5
 def at_some_part(model: Model, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each state at a random one of the parts that offer a choice."""
     parts = len(model.spaces.parts)
-    if not parts:
-        return states
     rows, last_parts = _explorer(model, policy).complete(states, rng)
     priority = rng.random((parts, len(rows)))
     for part in range(parts):

@@ -37,7 +37,13 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class PairedScores(Mapping[str, Score]):
-    """Each policy's `Score` in one measure, by name. All policies played the same episodes."""
+    """Each policy's `Score` in one measure, by name. All policies played the same episodes.
+
+    Example:
+        >>> waste = distrcpi.PairedScores("waste", {"new": np.array([1.0, 4.0]), "old": np.array([2.0, 5.0])})
+        >>> print(waste.difference("new", "old"))
+        -1 ± 0
+    """
 
     unit: str
     """What the scores measure."""
@@ -86,7 +92,7 @@ class PairedScores(Mapping[str, Score]):
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(PairedScores):
-    """Each policy's `Score`, by name. All policies played the same episodes.
+    """Each policy's `Score`, by name, with all that `PairedScores` has. All policies played the same episodes.
 
     Example:
         >>> scores = distrcpi.evaluate("race-car", {"slow": lambda state: 0, "any": "random"}, episodes=100)

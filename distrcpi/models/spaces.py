@@ -74,7 +74,7 @@ def n_actions_of(simulator: Any) -> int:
 
 
 def parts_of(simulator: Any) -> tuple[int, ...]:
-    sizes = getattr(simulator, "n_actions", None)
+    sizes: Any = getattr(simulator, "n_actions", None)
     if not isinstance(sizes, tuple | list) and np.ndim(sizes) == 0:
         return ()
     whole("The number of parts in n_actions", len(sizes), 1, MAX_PARTS)

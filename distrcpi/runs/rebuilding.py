@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FunctionType
@@ -33,20 +34,25 @@ class StoredSimulator:
         self.built_in: bool = self.facts["built_in"]
         self._parts = tuple(self.facts.get("parts", ()))
         stored = self.facts.get("names", {})
-        self.names = Names(*(tuple(map(str, stored.get(kind, ()))) for kind in ("state", "features", "actions")))
+        state, features, actions = (tuple(map(str, stored.get(kind, ()))) for kind in ("state", "features", "actions"))
+        self.names = Names(state, features, actions)
         self._identity = identity_in(manifest, "simulator")
         self._discount = manifest["settings"]["discount"]
 
-    def rebuild(self, given: Any = None) -> Any:
-        """The caller's simulator, with the run's parameters if it is a name or a class; or else a built-in one."""
+    def rebuild(self, given: Any = None, others: Mapping[str, Any] | None = None) -> Any:
+        """The caller's simulator, with the run's parameters if it is a name or a class; or else a built-in one.
+
+        `others` are parameters that take the place of the run's.
+        """
+        others = others or {}
         if given is None:
-            return self._with_parameters(self._built_in_name())
+            return self._with_parameters(self._built_in_name(), others)
         source = resolve_class(given)
         if not isinstance(source, str | type | FunctionType):
-            return source
+            return load_simulator(source, others) if others else source
         if isinstance(source, str) and is_built_in(source):
             self._require_same_built_in(source)
-        return self._with_parameters(source)
+        return self._with_parameters(source, others)
 
     @property
     def is_needed(self) -> bool:
@@ -90,10 +96,10 @@ class StoredSimulator:
         was_watched = self.name.startswith("gym:") and "render_mode" in self.facts["changed"]
         return self.facts["parameters"] | ({"render_mode": None} if was_watched else {})
 
-    def _with_parameters(self, source: Any) -> Any:
+    def _with_parameters(self, source: Any, others: Mapping[str, Any]) -> Any:
         """A default that has been edited since is set back, or refused if the run does not store its value."""
         stored = self._parameters
-        changed = {name: stored[name] for name in self.facts["changed"]}
+        changed = {name: stored[name] for name in self.facts["changed"]} | dict(others)
         simulator = load_simulator(source, changed)
         if self.facts.get("average_reward") and is_table(simulator):
             return replace(simulator, average_reward=True)

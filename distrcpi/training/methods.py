@@ -29,7 +29,6 @@ _CANDIDATES = 6
 _EXPLORATION = Exploration(endless=0.2, episodic=0.5)
 _BUDGET_TO_ALLOCATE = 8  # where the user chose an allocator, or labels that need errors, and left the budget open
 _TIE_WEIGHT = 0.1
-_PARTS = 0.5
 
 
 def assemble(model: Model, settings: Settings, started: float, stored: int) -> Method:
@@ -186,6 +185,7 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
         window=0 if compiles else 4096,
         least_budget=1 if chooses_ahead else _BUDGET_TO_ALLOCATE,
         most_replicates=48 if compiles else 1,
+        choices_in_a_step=len(model.spaces.parts) or 1,
         has_critic=_has_critic(settings),
         critic_learns_each_round=settings["critic"].incremental,
     )
@@ -204,5 +204,5 @@ def _prices(model: Model) -> Prices:
         return Prices(state=3 * step, step=step, repeated_step=step)
     spaces = model.spaces
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
-    whole_step = step * (len(spaces.parts) or 1) ** _PARTS
+    whole_step = step * (len(spaces.parts) or 1)
     return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)

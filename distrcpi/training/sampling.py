@@ -6,15 +6,14 @@ messages than on rollouts, so it comes in several shards, and a worker runs the 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from distrcpi.core.keys import generator
-from distrcpi.estimation.decisions import at_some_part
 from distrcpi.estimation.estimates import QEstimates
-from distrcpi.estimation.rollout_set import RolloutListener, RolloutSet
+from distrcpi.estimation.rollout_set import RolloutListener
 from distrcpi.executors.base import InProcess
 from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.learning.evidence import Evidence, evidence_of
@@ -94,7 +93,6 @@ class _Recipe:
         self, dispatcher: Dispatcher, agent: Agent, request: Request, on_progress: Callable[[float], None]
     ) -> tuple[Sample, Party | None]:
         rollout_set, party = self.states.rollout_set(dispatcher, agent.policy, request)
-        rollout_set = _about_parts(dispatcher.model, agent, request, rollout_set)
         listener = _Gathering(on_progress)
         estimates, budget = self.allocation.estimate(dispatcher, agent, request, rollout_set, listener)
         evidence = evidence_of(dispatcher.model, agent.policy, estimates)
@@ -121,14 +119,6 @@ class _Recipe:
         if not successors:
             return roots.as_experience()
         return experience_of(roots, successors, rng, paired=self.allocation.paired, relative=self.is_relative)
-
-
-def _about_parts(model: Model, agent: Agent, request: Request, rollout_set: RolloutSet) -> RolloutSet:
-    if not model.spaces.parts:
-        return rollout_set
-    states, weight, draw_more = rollout_set
-    placed = partial(at_some_part, model, agent.policy, rng=generator(request.seed, "parts", request.stream))
-    return RolloutSet(placed(states), weight, draw_more and (lambda count, after: placed(draw_more(count, after))))
 
 
 def _sample_shard(

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+import distrcpi
+
 MODEL = """
 from dataclasses import dataclass
 import numpy as np, distrcpi
@@ -65,3 +67,13 @@ def test_mistakes_exit_2_with_the_cause(cli, tmp_path, args, cause):
 def test_help_loads_nothing_heavy():
     program = "import sys, distrcpi.cli; print({'numba', 'numpy', 'ray', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_stored_policy_is_scored_under_other_parameters(cli):
+    distrcpi.train("lost-sales", iterations=0, workers=1, out="run")
+
+    def cost(*options):
+        return -json.loads(cli("evaluate", "run", "--exact", "--json", *options)[1])["value"]
+
+    assert cost("--set", "penalty=18", "--set", "holding=2") == pytest.approx(2 * cost())
+    assert "other actions or states" in cli("evaluate", "run", "--set", "lead_time=2")[2]

@@ -131,8 +131,8 @@ def test_workers_give_the_same_run(trained):
 
 
 def test_any_classifier_learns_the_parts():
-    result = distrcpi.train(Van(), learner="tree", states=400, budget=30, iterations=4, workers=1)
-    assert optimality_gap(Van(), result.policy).percent < 10
+    result = distrcpi.train(Van(), learner="tree", states=1000, budget=30, iterations=4, workers=1)
+    assert optimality_gap(Van(), result.policy).percent < 2
 
 
 def test_a_policy_with_float_states_and_no_mask_opens_without_its_simulator(tmp_path):

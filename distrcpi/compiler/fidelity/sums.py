@@ -3,6 +3,8 @@
 Any other order differs in the last digit, which decides a rule such as `shortfall.sum() >= 19` whenever it ties.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import types
 from numba.core import ir
@@ -38,7 +40,7 @@ def use_numpys_order(editor: Editor, call: ir.Expr) -> None:
     """A call of anything but the sum of a vector of floats is left alone."""
     arguments = arguments_of(call)
     if isinstance(editor.type_of(call.func), types.BoundFunction):
-        method = editor.definition(call.func)
+        method: Any = editor.definition(call.func)
         is_sum = method.attr == "sum"
         arguments = [method.value, *arguments]
     else:

@@ -115,6 +115,8 @@ class ManyRounds(Sizes):
     """As in a `Stage`."""
     least_budget: float
     most_replicates: int
+    choices_in_a_step: int
+    """A short horizon is counted in choices, of which an action in parts has several."""
     has_critic: bool
     critic_learns_each_round: bool
 
@@ -159,7 +161,7 @@ class ManyRounds(Sizes):
         long_horizon = self.long_horizon.of(context, past, size)
         if not self.has_critic:
             return long_horizon
-        shortest = min(self._short_horizon(past), long_horizon)
+        shortest = min(max(self._short_horizon(past) // self.choices_in_a_step, 2), long_horizon)
         if self.critic_learns_each_round and not self.given.budget:
             return shortest
         return max(long_horizon // (1 + self._critic_fits(past)), shortest)

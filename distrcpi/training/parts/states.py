@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrcpi.core.keys import key_of
+from distrcpi.core.keys import generator, key_of
+from distrcpi.estimation.decisions import at_some_part
 from distrcpi.estimation.rollout_set import RolloutSet
 from distrcpi.estimation.states import StateSampler, distinct
 from distrcpi.executors.dispatch import Dispatcher
@@ -36,6 +37,14 @@ class Drawn(NamedTuple):
     party: Party | None = None
 
 
+def _about_parts(
+    dispatcher: Dispatcher, policy: Policy, request: Request, states: np.ndarray, after: int = 0
+) -> np.ndarray:
+    if not dispatcher.model.spaces.parts:
+        return states
+    return at_some_part(dispatcher.model, policy, states, generator(request.seed, "parts", request.stream, after))
+
+
 class StateSource(ABC):
     def for_iteration(self, context: Context, past: Past, first: Round) -> "StateSource":
         """With all that it needs to know of the past, so that it can draw on a worker."""
@@ -51,7 +60,7 @@ class GivenStates(StateSource):
     states: np.ndarray
 
     def rollout_set(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> tuple[RolloutSet, None]:
-        return RolloutSet(self.states), None
+        return RolloutSet(_about_parts(dispatcher, policy, request, self.states)), None
 
 
 class Exploration(NamedTuple):
@@ -79,9 +88,11 @@ class DrawnStates(StateSource):
 
     def rollout_set(self, dispatcher: Dispatcher, policy: Policy, request: Request) -> tuple[RolloutSet, Party | None]:
         def draw_more(count: int, after: int) -> np.ndarray:
-            return self.sample(dispatcher, policy, count, key_of(request.seed, "fresh", request.stream, after))
+            more = self.sample(dispatcher, policy, count, key_of(request.seed, "fresh", request.stream, after))
+            return _about_parts(dispatcher, policy, request, more, after)
 
         states, party = self.draw(dispatcher, policy, request)
+        states = _about_parts(dispatcher, policy, request, states)
         states, weight = distinct(states) if self.merges_repeats else (states, None)
         return RolloutSet(states, weight, draw_more), party
 
