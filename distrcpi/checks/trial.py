@@ -97,6 +97,7 @@ def _require_read_only(model: Model, walked: Walked) -> None:
         (state,) = model.codec.own_states(row[None])
         calls = [
             (model.dynamics.simulator, "allowed", row, (action,)),
+            (model.simulator, "pair_features", state, (action,)),
             (model.simulator, "features", state, ()),
             (model.simulator, "baseline", state, ()),
         ]
@@ -150,6 +151,8 @@ def _answers(model: Model, policies: Sequence[Policy], walked: Walked) -> Iterat
     states, actions = walked.decisions(model)
     if model.spaces.has_features:
         yield "features", model.features(states)
+    if model.spaces.n_pair_features:
+        yield "pair_features", model.pair_features(states, actions[:, None])
     if model.spaces.masked:
         others = generator("trial actions").integers(model.spaces.n_actions, size=(len(states), 2))
         yield "allowed", model.allowed(states, np.column_stack([actions, others]))

@@ -13,7 +13,7 @@ import typer
 
 from distrcpi.training.settings import SETTINGS
 
-SIMULATOR_HELP = "mountain-car, inverted-pendulum, lost-sales, gym:ID, file.py:Class or module:Class."
+SIMULATOR_HELP = "mountain-car, inverted-pendulum, lost-sales, tetris, gym:ID, file.py:Class or module:Class."
 _json_stream: ContextVar[TextIO] = ContextVar("json_stream")
 
 

@@ -25,6 +25,7 @@ class Simulator:
     - `sample_state(rng)`: draws a rollout state. Default: states that the policy visits.
     - `baseline(state)`: a policy to start from and compare with.
     - `action_features(action)`: a 1-D array through which the policy generalises over actions.
+    - `pair_features(state, action)`: a 1-D array from which one network scores each allowed action.
 
     Example:
         >>> class Walk(distrcpi.Simulator):

@@ -1,6 +1,7 @@
 """The actions that each state tries. Allocators number a state's actions by their place among these."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,8 +12,10 @@ from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy, actions_in
 from distrcpi.policies.greedy import GreedyPolicy, outputs_in
 from distrcpi.policies.random_actions import RandomPolicy
+from distrcpi.policies.scoring import ScoringPolicy, best_actions_in
 
 MANY_ACTIONS = 256
+_SCORED = 8
 _FEW = 32
 _RANDOM = 5  # among the few
 _ROUNDS_OF_SIMILAR = 4
@@ -36,6 +39,8 @@ class CandidateChooser(Protocol):
 
 
 def training_candidates(model: Model) -> CandidateChooser:
+    if model.spaces.n_pair_features:
+        return BestScored(model, _SCORED)
     return FewActions(model) if model.spaces.n_actions > MANY_ACTIONS else AllActions(model)
 
 
@@ -87,6 +92,41 @@ class LikelyActions:
         if policy.deterministic:
             ratings[np.arange(len(states)), actions_in(self.model, policy, states)] = 2
         return ratings
+
+
+@dataclass(frozen=True)
+class BestScored:
+    """For a model with `pair_features`: the policy's action, those that it scores next highest, and one at random.
+
+    It never holds all the actions of many states at once. Any other policy has random ones after its own.
+    """
+
+    model: Model
+    per_state: int
+
+    def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates:
+        if isinstance(policy, ScoringPolicy):
+            best = best_actions_in(self.model, policy, states, self.per_state)
+        else:
+            best = self._at_random(states, 3 * self.per_state, rng)
+            if policy.deterministic:
+                best[:, 0] = actions_in(self.model, policy, states)
+        proposals = np.insert(best, [self.per_state - 1], self._at_random(states, 1, rng), axis=1)
+        usable = (proposals >= 0) & _first_occurrences(proposals)
+        usable_first = np.argsort(~usable, axis=1, kind="stable")[:, : self.per_state]
+        return _reordered(Candidates(proposals.clip(min=0), usable), usable_first)
+
+    def count_pairs(self, states: np.ndarray) -> int:
+        return len(states) * min(self.per_state, self.model.spaces.n_actions)
+
+    def _at_random(self, states: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        _, actions = _random_policy(self.model).complete(states.repeat(count, axis=0), rng)
+        return actions.reshape(len(states), count)
+
+
+@lru_cache(maxsize=2)
+def _random_policy(model: Model) -> CallablePolicy:
+    return CallablePolicy(model, RandomPolicy())
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What rollouts have shown about a set of states, in the form that labelling needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,15 +37,21 @@ class Evidence:
     weight: np.ndarray
     informative: np.ndarray
     """Marks the states where some action was worse than another."""
+    pair_features: np.ndarray | None = None
+    """(states, actions, features), if the model has any."""
 
     @staticmethod
     def joined(parts: Sequence["Evidence"]) -> "Evidence":
-        return Evidence(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Evidence)))
+        arrays = [part.arrays() for part in parts]
+        return Evidence(**{name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]})
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: values for name, values in vars(self).items() if values is not None}
 
     def of_states(self, index: np.ndarray) -> "Evidence":
         if index.dtype == bool and index.all():
             return self
-        return Evidence(*(getattr(self, field.name)[index] for field in fields(self)))
+        return Evidence(**{name: values[index] for name, values in self.arrays().items()})
 
     @property
     def tried(self) -> np.ndarray:
@@ -135,4 +141,5 @@ def evidence_of(model: Model, policy: Policy, estimates: QEstimates) -> Evidence
         # Copies that were rolled out apart share that weight, or their noise would drown the rarer states.
         weight=np.sqrt(estimates.weight / copies_of(states)),
         informative=np.asarray(estimates.behind.any(axis=1)),
+        pair_features=model.pair_features(states, estimates.actions) if model.spaces.n_pair_features else None,
     )

@@ -24,6 +24,8 @@ class Examples:
     noise: Callable[[], float]
     """Gives the usual standard error of a runner-up's regret, relative to the usual such regret."""
     action_features: np.ndarray | None = None
+    pair_features: np.ndarray | None = None
+    """(states, actions, features)."""
 
     def shunning_untried(self) -> "Examples":
         """For a policy that will not be told which actions are barred. Only a probability can say "never"."""

@@ -144,6 +144,7 @@ def _examples(evidence: Evidence, target: np.ndarray, importance: ArrayLike, *, 
         regression=regression,
         rollouts=int(evidence.count.sum()),
         noise=evidence.noise,
+        pair_features=evidence.pair_features,
     )
 
 

@@ -17,6 +17,7 @@ from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, Simulat
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.masks import AllowsAll, Mask, NarrowedMask
 from distrcpi.models.names import Names
+from distrcpi.models.pairs import Describe, Pairs
 from distrcpi.models.parts import Flattened, InParts, PartsCodec, shown
 from distrcpi.models.spaces import Spaces, as_vector
 
@@ -106,6 +107,21 @@ class Model:
             raise SimulatorError(f"The features of state {rows[np.isfinite(features).all(1).argmin()]} are not finite.")
         return features
 
+    def pair_features(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """(states, actions, features), for each state's `actions`. They are 0 where one is not allowed."""
+        features = np.zeros((*actions.shape, self.spaces.n_pair_features))
+        if not features.size:
+            return features
+        call, routine = _describing(self)
+        pairs = call.pairs
+        for part, n in call.lanes.chunks(states):
+            pairs.lane[:n] = np.arange(n)
+            for place in range(actions.shape[1]):
+                pairs.action[:n] = actions[part, place]
+                routine.run(n)
+                features[part, place] = (pairs.features[:, :n] * pairs.allowed[:n]).T
+        return features
+
     def allowed(self, states: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         """Which of each state's `actions` (default: all) are allowed. A state must have one."""
         if actions is None:
@@ -126,13 +142,19 @@ class Model:
         return allowed
 
 
-# Binding a routine takes longer than running it on a round's states, so these two are kept.
+# Binding a routine takes longer than running it on a round's states, so these are kept.
 
 
 @lru_cache(maxsize=2)
 def _observing(model: Model) -> tuple[Lanes, Observer]:
     lanes = model.spaces.lanes(WIDTH)
     return lanes, model.dynamics.observer(lanes)
+
+
+@lru_cache(maxsize=2)
+def _describing(model: Model) -> tuple[Describe, Routine]:
+    call = Describe(model.simulator, model.mask, model.spaces.lanes(WIDTH), Pairs(model.spaces.n_pair_features))
+    return call, model.dynamics.bind(call)
 
 
 @lru_cache(maxsize=2)

@@ -39,6 +39,7 @@ class Spaces:
     parts: tuple[int, ...] = ()
     """The size of each, if actions are in parts."""
     n_measures: int = 0
+    n_pair_features: int = 0
 
     @staticmethod
     def of(simulator: Any) -> "Spaces":
@@ -55,11 +56,26 @@ class Spaces:
         has_features = defines(simulator, "features")
         features = as_vector("features", simulator.features(states[0].astype(dtype))) if has_features else states[0]
         masked = defines(simulator, "allowed")
-        return Spaces(n_actions, state_size, dtype, len(features), has_features, masked, parts=parts)
+        n_pair_features = _count_pair_features(simulator, states[0].astype(dtype), n_actions)
+        return Spaces(
+            n_actions,
+            state_size,
+            dtype,
+            len(features),
+            has_features,
+            masked,
+            parts=parts,
+            n_pair_features=n_pair_features,
+        )
 
     @property
     def integer_states(self) -> bool:
         return self.dtype.kind == "i"
+
+    @property
+    def passes(self) -> int:
+        """The most times that a policy's network runs for one action."""
+        return self.n_actions if self.n_pair_features else len(self.parts) or 1
 
     def lanes(self, width: int) -> Lanes:
         return Lanes(
@@ -78,13 +94,26 @@ def parts_of(simulator: Any) -> tuple[int, ...]:
     if not isinstance(sizes, tuple | list) and np.ndim(sizes) == 0:
         return ()
     whole("The number of parts in n_actions", len(sizes), 1, MAX_PARTS)
-    if defines(simulator, "action_features"):
-        raise SimulatorError("An action in parts cannot have action_features. The policy sees the parts themselves.")
+    for method in ("action_features", "pair_features"):
+        if defines(simulator, method):
+            raise SimulatorError(f"An action in parts cannot have {method}. The policy sees the parts themselves.")
     if defines(simulator, "allowed") and len(inspect.signature(simulator.allowed).parameters) < 3:
         raise SimulatorError(
             "For an action in parts, define allowed(self, state, action, part): may action[part] follow action[:part]?"
         )
     return tuple(whole("The size of a part in n_actions", size, 1, MAX_ACTIONS) for size in sizes)
+
+
+def _count_pair_features(simulator: Any, state: np.ndarray, n_actions: int) -> int:
+    if not defines(simulator, "pair_features"):
+        return 0
+    if defines(simulator, "action_features"):
+        raise SimulatorError("Define pair_features or action_features, not both. The first can include the second.")
+    for action in range(n_actions):
+        if not defines(simulator, "allowed") or simulator.allowed(state.copy(), action):
+            features = as_vector("pair_features", simulator.pair_features(state.copy(), action))
+            return whole("The number of pair_features", len(features), 1, MAX_STATE_SIZE)
+    raise SimulatorError(f"No action is allowed in state {state}.")
 
 
 def _some_states(simulator: Any) -> list[np.ndarray]:

@@ -14,6 +14,7 @@ from distrcpi.policies.predictors.swish import SwishNetwork
 from distrcpi.policies.predictors.table import LookUp, ValueTable
 from distrcpi.policies.predictors.trees import Trees
 from distrcpi.policies.predictors.wrappers import Stacked, Unlowered
+from distrcpi.policies.scoring import ScoringPolicy
 from distrcpi.storage import records
 from distrcpi.storage.estimators import Trust
 from distrcpi.storage.files import REDO
@@ -21,6 +22,7 @@ from distrcpi.storage.records import Kind
 
 _KINDS = (
     Kind("ScoredRule", GreedyPolicy, {"predictor": "scorer", "actions": "classes"}),
+    Kind("ScoringPolicy", ScoringPolicy),
     Kind("Critic", Critic),
     Kind("Network", Network),
     Kind("PairNetwork", PairNetwork, {"last_state_layer": "head", "action_layers": "tower"}),
@@ -36,7 +38,7 @@ _KINDS = (
 """All that a stored policy or critic may be made of, with the names that the file format gives it."""
 
 
-Fitted = TypeVar("Fitted", GreedyPolicy, Critic)
+Fitted = TypeVar("Fitted", bound=Policy | Critic)
 
 
 def write_fitted(path: Path, fitted: Policy | Critic) -> None:

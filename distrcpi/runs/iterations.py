@@ -11,7 +11,6 @@ from distrcpi.estimation.estimates import QEstimates
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
-from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.saved import read_fitted, write_fitted
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.storage import records
@@ -82,7 +81,7 @@ class IterationFiles:
         return row
 
     def policy(self, trusts: Trust) -> Policy:
-        return read_fitted(self.folder / _POLICY, GreedyPolicy, trusts)
+        return read_fitted(self.folder / _POLICY, Policy, trusts)
 
     def critic(self, trusts: Trust) -> Critic | None:
         _, files = self._record()
@@ -90,7 +89,7 @@ class IterationFiles:
 
     def latest(self) -> Policy | None:
         _, files = self._record()
-        return read_fitted(self.folder / _LATEST, GreedyPolicy, trust_nothing) if _LATEST in files else None
+        return read_fitted(self.folder / _LATEST, Policy, trust_nothing) if _LATEST in files else None
 
     def evidence(self) -> Evidence:
         return records.read(self.folder / _EVIDENCE, _EVIDENCE_KINDS)

@@ -59,6 +59,7 @@ def manifest_of(model: Model, settings: Mapping[str, Any], code: Mapping[str, ob
             "dtype": spaces.dtype.name,
             "n_features": spaces.n_features,
             "has_features": spaces.has_features,
+            "n_pair_features": spaces.n_pair_features,
             "masked": defines(model.simulator, "allowed") if spaces.parts else spaces.masked,
             "unit": model.objective.unit.name,
             "names": {"state": model.names.state, "features": model.names.features, "actions": model.names.actions},

@@ -57,7 +57,7 @@ class StoredSimulator:
     @property
     def is_needed(self) -> bool:
         """Whether a fitted policy needs more of it than its sizes."""
-        return self.built_in or self.facts["masked"] or self.facts["has_features"]
+        return self.built_in or any(self.facts.get(name) for name in ("masked", "has_features", "n_pair_features"))
 
     def stand_in(self) -> Model:
         """A model with the same sizes, and nothing else."""

@@ -29,6 +29,7 @@ SIMULATORS = {
     "mountain-car": "distrcpi.simulators.mountain_car:MountainCar",
     "inverted-pendulum": "distrcpi.simulators.inverted_pendulum:InvertedPendulum",
     "lost-sales": "distrcpi.simulators.lost_sales:LostSales",
+    "tetris": "distrcpi.simulators.tetris:Tetris",
     "race-car": "distrcpi.tabular.examples:race_car",
     "corridor": "distrcpi.tabular.examples:corridor",
 }

@@ -13,6 +13,8 @@ from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.base import Indifferent
+from distrcpi.policies.scoring import ScoringPolicy
 from distrcpi.training.history import KEPT_EVIDENCE
 from distrcpi.training.loop import Method
 from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
@@ -46,7 +48,8 @@ def _in_small_rounds(model: Model, settings: Settings, stopping: Stopping) -> Me
     is_auto = isinstance(settings["allocator"], Auto) and settings["budget"] is None
     chooses_ahead = is_auto and settings["labels"] == Advantages()
     allocator = Uniform() if chooses_ahead else settings["allocator"]
-    candidates = LikelyActions(model, _CANDIDATES) if chooses_ahead else training_candidates(model)
+    has_outputs = not model.spaces.n_pair_features
+    candidates = LikelyActions(model, _CANDIDATES) if chooses_ahead and has_outputs else training_candidates(model)
     return Method(
         sizes=_small_rounds(model, settings, candidates, chooses_ahead),
         states=_fresh_states(settings, merges_repeats=not chooses_ahead),
@@ -193,7 +196,8 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
 
 def _turns_compile(model: Model) -> bool:
     """Whether the features and the mask compile, as well as the step. Any of them can make a rollout slow."""
-    policy = GreedyPolicy.constant(0, model.spaces.n_features)
+    spaces = model.spaces
+    policy = ScoringPolicy(Indifferent()) if spaces.n_pair_features else GreedyPolicy.constant(0, spaces.n_features)
     return model.dynamics.compiles and policy.bind(model, model.spaces.lanes(policy.width)).compiled
 
 
@@ -204,5 +208,5 @@ def _prices(model: Model) -> Prices:
         return Prices(state=3 * step, step=step, repeated_step=step)
     spaces = model.spaces
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
-    whole_step = step * (len(spaces.parts) or 1)
+    whole_step = step * spaces.passes
     return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)

@@ -99,6 +99,11 @@ def sampler_of(settings: Settings) -> StateSampler:
 
 
 def _learner(model: Model, settings: Settings, preset: _Preset) -> Learner | OnlineLearner:
+    if model.spaces.n_pair_features:
+        learner = as_learner(settings["learner"] or "online")
+        if not isinstance(learner, OnlineLearner):
+            raise InputError(f"{model.name} has pair_features, which only the online learner can use.")
+        return learner
     if settings["learner"] is not None:
         return as_learner(settings["learner"])
     if table := simulated_table(model.simulator):

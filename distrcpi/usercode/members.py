@@ -8,7 +8,7 @@ SETTING_UP = ("__init__", "__post_init__")
 """These have already run, and do not run again."""
 _CALLED_BY_US = {
     *("n_actions", "reset", "step", "allowed", "features", "sample_state", "baseline", "action_features"),
-    *("action_masks", "snapshot", "restore", "fit", "predict", "transform"),
+    *("pair_features", "action_masks", "snapshot", "restore", "fit", "predict", "transform"),
 }
 """Members that are in use although the user's code never names them. So are overrides of an installed class's."""
 _REACH_ANY_NAME = {"getattr", "vars", "__dict__", "attrgetter", "methodcaller", "getmembers"}

@@ -1,5 +1,6 @@
 """The two losses, as routines that fill in a chunk's slopes: those of the loss with respect to the outputs."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -42,6 +43,13 @@ class Chunk:
         self.output = np.zeros((CHUNK, places), np.float32)
         self.slope = np.zeros((CHUNK, places), np.float32)
 
+    def regrouped(self, places: int) -> "Chunk":
+        """The same memory, with so many entries in a line. The weights stay one for each row."""
+        other = copy.copy(self)
+        for name in ("which", "target", "marked", "output", "slope"):
+            setattr(other, name, getattr(self, name).reshape(-1, places))
+        return other
+
 
 class PolicyLoss:
     """The variance, over the marked actions, of τ·output(a) − A(a), where A are the targets.
@@ -51,25 +59,28 @@ class PolicyLoss:
     most. Under a softmax it would fall exponentially, and an action that was written off could never come back.
     """
 
-    def __init__(self, places: int) -> None:
-        self.chunk = Chunk(places)
+    def __init__(self, places: int, *, by_pairs: bool = False) -> None:
+        """A state has so many `places` for actions. They are the outputs of one row or, `by_pairs`, a row each."""
+        self.chunk = Chunk(1 if by_pairs else places)
+        self.by_state = self.chunk.regrouped(places)
+        self.rows_each = places if by_pairs else 1
         self.settings = np.zeros(2, np.float32)
         self.share = np.zeros(places, np.float32)
 
     def run(self, n: int) -> int:
-        chunk = self.chunk
-        for i in range(n):
+        chunk = self.by_state
+        for i in range(n // self.rows_each):
             self.find_shares(i)
             mean = np.float32(0)
             for k in range(len(self.share)):
                 chunk.slope[i, k] = self.settings[TEMPERATURE] * chunk.output[i, k] - chunk.target[i, k]
                 mean += self.share[k] * chunk.slope[i, k]
             for k in range(len(self.share)):
-                chunk.slope[i, k] = chunk.weight[i] * self.share[k] * (chunk.slope[i, k] - mean)
+                chunk.slope[i, k] = chunk.weight[i * self.rows_each] * self.share[k] * (chunk.slope[i, k] - mean)
         return n
 
     def find_shares(self, i: int) -> None:
-        chunk = self.chunk
+        chunk = self.by_state
         share = self.share
         highest = np.float32(-np.inf)
         for k in range(len(share)):

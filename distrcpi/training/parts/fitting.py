@@ -9,7 +9,7 @@ from distrcpi.core.keys import generator
 from distrcpi.learning.evidence import Evidence
 from distrcpi.learning.labels import Labels, imitation
 from distrcpi.learning.learner import Learner
-from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer, Start
+from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer, Start, inputs_of
 from distrcpi.learning.stage import Stage
 from distrcpi.policies.base import Policy
 from distrcpi.policies.predictors.swish import SwishNetwork
@@ -68,7 +68,7 @@ class _ContinuingFit(PolicyFit):
     def __init__(self, part: Continuing, context: Context, past: Past) -> None:
         super().__init__(context, past)
         self._part = part
-        self._is_new = not part.learner.can_continue(self.policy, context.model.spaces.n_actions)
+        self._is_new = not part.learner.can_continue(self.policy, context.model.spaces)
         self._trainer: PolicyTrainer | None = None
         self._has_learned = False
 
@@ -97,15 +97,15 @@ class _ContinuingFit(PolicyFit):
     def _new_trainer(self, evidence: Evidence) -> PolicyTrainer:
         """Nothing that was learned before the start was beaten stays in the mean."""
         learner = self._part.learner
-        latest, mean = (learner.prepared(network, evidence.features) for network in self._networks(evidence))
+        inputs = inputs_of(evidence)
+        latest, mean = (learner.prepared(network, inputs) for network in self._networks(inputs))
         start = Start(latest, mean, work_up_to(self.past.last_unbeaten))
-        return PolicyTrainer(start, evidence.actions.shape[1], learner, self.rng)
+        return PolicyTrainer(start, evidence, learner, self.rng)
 
-    def _networks(self, evidence: Evidence) -> tuple[SwishNetwork, SwishNetwork]:
+    def _networks(self, inputs: np.ndarray) -> tuple[SwishNetwork, SwishNetwork]:
         """With the latest weights, and with their mean. A run that has gone back starts from the mean."""
         if self._is_new:
-            spaces = self.context.model.spaces
-            new = self._part.learner.new_network(evidence.features, spaces.n_actions, self.rng, len(spaces.parts) or 1)
+            new = self._part.learner.first_network(inputs, self.context.model.spaces, self.rng)
             return new, new
         last = self.past.last.number
         latest = self.context.history.latest(last) if self.past.standing.current == last else None
