@@ -64,7 +64,7 @@ class Allowance(NamedTuple):
 
 def allowance_for(model: Model) -> Allowance:
     if not model.dynamics.compiles:
-        return Allowance(steps=4e4, step_weight=1.0, longest_episode=64_000, probing=_SPARING)
+        return Allowance(steps=4e4, step_weight=model.spaces.passes, longest_episode=64_000, probing=_SPARING)
     steps = 4e7 if model.spaces.integer_states else 4e6  # integer states repeat, so their decisions are cached
     weight = _step_weight(model)
     return Allowance(steps, weight, longest_episode=10**6, probing=_THOROUGH if weight == 1 else _SPARING)

@@ -1,7 +1,7 @@
 """A fitted policy or critic in a file."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from distrcpi.core.errors import InputError
 from distrcpi.policies.base import Policy
@@ -38,14 +38,19 @@ _KINDS = (
 """All that a stored policy or critic may be made of, with the names that the file format gives it."""
 
 
-Fitted = TypeVar("Fitted", bound=Policy | Critic)
-
-
 def write_fitted(path: Path, fitted: Policy | Critic) -> None:
     records.write(path, fitted, _KINDS)
 
 
-def read_fitted(path: Path, kind: type[Fitted], trusts: Trust) -> Fitted:
+def read_policy(path: Path, trusts: Trust) -> Policy:
+    return _read(path, Policy, trusts)
+
+
+def read_critic(path: Path, trusts: Trust) -> Critic:
+    return _read(path, Critic, trusts)
+
+
+def _read(path: Path, kind: type, trusts: Trust) -> Any:
     fitted = records.read(path, _KINDS, trusts)
     if not isinstance(fitted, kind):
         raise InputError(f"{path} is damaged: it holds no {path.stem}. {REDO}")

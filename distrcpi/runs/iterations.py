@@ -11,7 +11,7 @@ from distrcpi.estimation.estimates import QEstimates
 from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
-from distrcpi.policies.saved import read_fitted, write_fitted
+from distrcpi.policies.saved import read_critic, read_policy, write_fitted
 from distrcpi.runs.rows import HistoryRow
 from distrcpi.storage import records
 from distrcpi.storage.estimators import Trust, trust_nothing
@@ -81,15 +81,15 @@ class IterationFiles:
         return row
 
     def policy(self, trusts: Trust) -> Policy:
-        return read_fitted(self.folder / _POLICY, Policy, trusts)
+        return read_policy(self.folder / _POLICY, trusts)
 
     def critic(self, trusts: Trust) -> Critic | None:
         _, files = self._record()
-        return read_fitted(self.folder / _CRITIC, Critic, trusts) if _CRITIC in files else None
+        return read_critic(self.folder / _CRITIC, trusts) if _CRITIC in files else None
 
     def latest(self) -> Policy | None:
         _, files = self._record()
-        return read_fitted(self.folder / _LATEST, Policy, trust_nothing) if _LATEST in files else None
+        return read_policy(self.folder / _LATEST, trust_nothing) if _LATEST in files else None
 
     def evidence(self) -> Evidence:
         return records.read(self.folder / _EVIDENCE, _EVIDENCE_KINDS)

@@ -72,7 +72,7 @@ def load_policy(
 
     Args:
         run_dir: The folder that `train` was given as `out`.
-        simulator: Your own simulator, if it has `features`, `allowed`, or a `baseline` that won.
+        simulator: Your own simulator, if it has `features`, `pair_features`, `allowed`, or a `baseline` that won.
         policy: The policy that you started from, if that won.
         trusted: The names of your own classes inside a stored estimator.
 

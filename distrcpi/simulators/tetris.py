@@ -55,13 +55,12 @@ class Tetris(Simulator):
     """The state is the ten columns, then the piece to place. An action is an orientation and a column for it.
 
     The reward is the rows cleared. A piece that sticks out of the top ends the game, so such a move is allowed only
-    when there is no other.
+    when there is no other. The score is a whole game's rows; the usual discount serves only for training.
     """
 
     height: int = 10
 
     n_actions = int(_N_MOVES.max())
-    discount = 1.0
     unit = "total reward"
 
     def __post_init__(self) -> None:

@@ -188,7 +188,7 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
         window=0 if compiles else 4096,
         least_budget=1 if chooses_ahead else _BUDGET_TO_ALLOCATE,
         most_replicates=48 if compiles else 1,
-        choices_in_a_step=len(model.spaces.parts) or 1,
+        passes=model.spaces.passes,
         has_critic=_has_critic(settings),
         critic_learns_each_round=settings["critic"].incremental,
     )
@@ -205,7 +205,8 @@ def _prices(model: Model) -> Prices:
     """They make the default work take about the same time on every model, as far as its sizes can tell."""
     if not _turns_compile(model):
         step = 1e-5 if isinstance(model.dynamics, SimulatorDynamics) else 3e-5  # an environment must be copied too
-        return Prices(state=3 * step, step=step, repeated_step=step)
+        whole_step = step * model.spaces.passes
+        return Prices(state=3 * step, step=whole_step, repeated_step=whole_step)
     spaces = model.spaces
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
     whole_step = step * spaces.passes

@@ -66,18 +66,18 @@ def test_the_pieces_have_their_published_numbers_of_moves():
     assert sorted(counts) == [9, 17, 17, 17, 34, 34, 34]
 
 
-def test_the_published_controller_clears_5000_rows():
+class Controller:
+    game = Tetris()
     weights = np.array(DT_10)
 
-    def controller(state):
-        best, highest = 0, -np.inf
-        for action in range(34):
-            if GAME.allowed(state, action) and (score := (GAME.pair_features(state, action) * weights).sum()) > highest:
-                best, highest = action, score
-        return best
+    def __call__(self, state):
+        scores = np.full(self.game.n_actions, -np.inf)
+        for action in range(self.game.n_actions):
+            if self.game.allowed(state, action):
+                scores[action] = (self.game.pair_features(state, action) * self.weights).sum()
+        return scores.argmax()
 
-    score = distrcpi.evaluate(GAME, controller, episodes=40, workers=1)["policy"]
+
+def test_the_published_controller_clears_5000_rows():
+    score = distrcpi.evaluate("tetris", Controller(), episodes=40, workers=1)["policy"]
     assert score.low < 5000 < score.high < 3 * score.low
-
-
-GAME = Tetris()

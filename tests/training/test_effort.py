@@ -65,6 +65,7 @@ def test_a_small_gain_counts_for_less_after_a_great_one():
 def test_the_advice_follows_the_last_gains():
     assert "still improving" in advice(past_with(improving, 8))
     assert "unlikely to pay" in advice(past_with(settled, 8))
+    assert "too noisy" in advice(past_with(lambda number: Gain(0.0, 5.0), 8))
 
 
 def test_more_effort_continues_the_same_folder(tmp_path):

@@ -115,8 +115,8 @@ class ManyRounds(Sizes):
     """As in a `Stage`."""
     least_budget: float
     most_replicates: int
-    choices_in_a_step: int
-    """A short horizon is counted in choices, of which an action in parts has several."""
+    passes: int
+    """Of the policy's network in a step. A short horizon is counted in these."""
     has_critic: bool
     critic_learns_each_round: bool
 
@@ -161,7 +161,7 @@ class ManyRounds(Sizes):
         long_horizon = self.long_horizon.of(context, past, size)
         if not self.has_critic:
             return long_horizon
-        shortest = min(max(self._short_horizon(past) // self.choices_in_a_step, 2), long_horizon)
+        shortest = min(max(self._short_horizon(past) // self.passes, 2), long_horizon)
         if self.critic_learns_each_round and not self.given.budget:
             return shortest
         return max(long_horizon // (1 + self._critic_fits(past)), shortest)
@@ -196,7 +196,8 @@ class ManyRounds(Sizes):
             actions = self.candidates.per_state
             length = min(horizon, past.episode_steps)
         walking = min(STRIDE, past.episode_steps) * self.prices.step
-        return self.prices.state + walking + actions * budget * (length + _OVERHEAD) * self._price_of_a_step(past)
+        length += _OVERHEAD / self.passes
+        return self.prices.state + walking + actions * budget * length * self._price_of_a_step(past)
 
     def _price_of_a_step(self, past: Past) -> float:
         repeats = min(4 * past.last.diagnosis.repeated, 1.0)  # the states of rollouts repeat more than a shard's few
