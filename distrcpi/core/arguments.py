@@ -3,10 +3,8 @@
 import difflib
 import math
 import numbers
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
-
-import numpy as np
 
 from distrcpi.core.errors import InputError
 
@@ -78,17 +76,3 @@ def as_episode_count(value: object) -> int:
 
 def _is_finite(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and -math.inf < value < math.inf  # type: ignore[operator]
-
-
-def by_position(states: Any, names: Sequence[str]) -> Any:
-    """One state or many, with their entries in order if they were given by name: in dictionaries, or by pandas."""
-    if isinstance(states, list | tuple) and states and hasattr(states[0], "keys"):
-        return [by_position(state, names) for state in states]
-    if not hasattr(states, "keys") or not any(isinstance(key, str) for key in states.keys()):  # noqa: SIM118 (pandas)
-        return states
-    if missing := [name for name in names if name not in states]:
-        raise InputError(f"The state lacks {missing[0]!r}. It must have {', '.join(names)}.")
-    try:
-        return np.array([states[name] for name in names]).T
-    except ValueError:
-        raise InputError(f"There must be as many values of each of {', '.join(names)}.") from None

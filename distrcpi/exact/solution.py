@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrcpi.core.arguments import by_position
+from distrcpi.models.names import entries_in_order
 from distrcpi.tabular.mdp import TabularMDP
 from distrcpi.tabular.names import Names, StateNumbers
 
@@ -69,7 +69,7 @@ class Solution:
         return None if action < 0 else self.mdp.actions[action]
 
     def _number_of(self, state: object) -> int:
-        return self._numbers.of(by_position(state, self.mdp.entry_names) if self.mdp.entry_names else state)
+        return self._numbers.of(entries_in_order(state, self.mdp.entry_names) if self.mdp.entry_names else state)
 
     @cached_property
     def _numbers(self) -> StateNumbers:

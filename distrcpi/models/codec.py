@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.core.arguments import by_position
 from distrcpi.core.errors import InputError
-from distrcpi.models.names import NO_NAMES, Names
+from distrcpi.models.names import NO_NAMES, Names, entries_in_order
 from distrcpi.models.spaces import Spaces
 
 
@@ -29,7 +28,7 @@ class Codec:
         """States to start rollouts from, as an (n, state size) array."""
         size = self.spaces.state_size
         if self.names.state:
-            given = by_position(given, self.names.state)
+            given = entries_in_order(given, self.names.state)
         try:
             are_integers = np.asarray(given).dtype.kind in "iu"
             array = np.asarray(given, None if are_integers else np.float64)
@@ -47,7 +46,7 @@ class Codec:
 
     def row(self, state: Any) -> np.ndarray:
         """The row for the argument of `policy(state)`."""
-        array = np.asarray(by_position(state, self.names.state) if self.names.state else state)
+        array = np.asarray(entries_in_order(state, self.names.state) if self.names.state else state)
         if array.shape == (self.spaces.state_size,) and self._is_surely_valid(array):
             return array
         return self.states([array.ravel()])[0]

@@ -2,11 +2,13 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, EnumType
 from typing import Any, NamedTuple
 
-from distrcpi.core.errors import SimulatorError
+import numpy as np
+
+from distrcpi.core.errors import InputError, SimulatorError
 from distrcpi.models.spaces import Spaces
 
 MAX_MEASURES = 100
@@ -74,3 +76,17 @@ def _ratios(simulator: Any, measures: tuple[str, ...]) -> dict[str, tuple[str, s
         if not (isinstance(terms, tuple | list) and len(terms) == 2 and all(term in measures for term in terms)):
             raise SimulatorError(f"The ratio {name!r} must be of two of the measures {measures}, not {terms!r}.")
     return {name: (numerator, denominator) for name, (numerator, denominator) in given.items()}
+
+
+def entries_in_order(states: Any, names: Sequence[str]) -> Any:
+    """One state or many, with their entries in order if they were given by name: in dictionaries, or by pandas."""
+    if isinstance(states, list | tuple) and states and hasattr(states[0], "keys"):
+        return [entries_in_order(state, names) for state in states]
+    if not hasattr(states, "keys") or not any(isinstance(key, str) for key in states.keys()):  # noqa: SIM118 (pandas)
+        return states
+    if missing := [name for name in names if name not in states]:
+        raise InputError(f"The state lacks {missing[0]!r}. It must have {', '.join(names)}.")
+    try:
+        return np.array([states[name] for name in names]).T
+    except ValueError:
+        raise InputError(f"There must be as many values of each of {', '.join(names)}.") from None

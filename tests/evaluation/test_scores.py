@@ -95,7 +95,7 @@ def test_an_unstable_policy_has_no_score_and_loses():
     scores = distrcpi.evaluate(Server(), {"fast": "baseline", "slow": slow}, workers=1)
     assert scores["fast"].mean == pytest.approx(49.5, abs=4 * scores["fast"].stderr)
     assert scores["slow"].mean == math.inf and scores.difference("fast", "slow").high < 0
-    assert "slow has no score: its cost per step is still rising" in repr(scores)
+    assert "slow has no score: its average cost is still rising" in repr(scores)
 
 
 def test_training_on_a_slowly_mixing_queue_loses_nothing_to_the_start():
