@@ -1,4 +1,4 @@
-"""Folders written by earlier releases open whole. Each format keeps one run and one sweep under `stored`."""
+"""Folders written by earlier releases open whole. Each format keeps some runs and a sweep under `stored`."""
 
 import json
 import shutil
@@ -20,6 +20,8 @@ def test_a_stored_run_and_sweep_open(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     expected = json.loads((folder / "expected.json").read_text())
     assert distrcpi.load_policy(tmp_path / "run").predict(expected["states"]).tolist() == expected["actions"]
+    for name, other in expected.get("other_runs", {}).items():
+        assert distrcpi.load_policy(tmp_path / name).predict(other["states"]).tolist() == other["actions"]
     if "values" in expected:
         stored = StoredRun(tmp_path / "run")
         critic = IterationFiles(stored.path, stored.best_iteration).critic(trust_nothing)
