@@ -110,8 +110,6 @@ class Model:
     def pair_features(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """(states, actions, features), for each state's `actions`. They are 0 where one is not allowed."""
         features = np.zeros((*actions.shape, self.spaces.n_pair_features))
-        if not features.size:
-            return features
         call, routine = _describing(self)
         pairs = call.pairs
         for part, n in call.lanes.chunks(states):

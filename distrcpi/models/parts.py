@@ -147,14 +147,14 @@ def _times_golden(number: np.uint64) -> np.uint64:
     return np.uint64(int(number) * GOLDEN % 2**64)
 
 
-def whole_actions(lanes: Lanes, n: int) -> np.ndarray:
-    """(lanes, parts), once they are complete."""
-    return np.column_stack([lanes.states[-lanes.parts : -1, :n].T, lanes.action[:n]]).astype(np.int64)
+def whole_actions(rows: np.ndarray, last_parts: np.ndarray, parts: int) -> np.ndarray:
+    """(rows, parts), from complete rows."""
+    return np.column_stack([rows[:, -parts:-1], last_parts]).astype(np.int64)
 
 
 def cut_back(rows: np.ndarray, last_parts: np.ndarray, parts: int, to: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Complete rows as they were when the part `to` was chosen in each, and what was chosen then."""
-    actions = np.column_stack([rows[:, -parts:-1], last_parts]).astype(np.int64)
+    actions = whole_actions(rows, last_parts, parts)
     earlier = rows.copy()
     earlier[:, -parts:] = np.column_stack([(actions * (np.arange(parts) < to[:, None]))[:, :-1], to])
     return earlier, actions[np.arange(len(rows)), to]

@@ -87,7 +87,7 @@ class CallablePolicy(Policy):
         if not self._lanes.parts:
             return self.decide(rows)
         complete, last_parts = self.complete(rows, self._rng)
-        return np.column_stack([complete[:, -self._lanes.parts : -1], last_parts]).astype(np.int64)
+        return whole_actions(complete, last_parts, self._lanes.parts)
 
     def complete(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The rows as a step takes them, with all parts but the last chosen, and the action numbers that it takes."""
@@ -108,7 +108,10 @@ class CallablePolicy(Policy):
             else:
                 self._marks[:] = marks
                 self._run(self._marked_routine, 1, self._rng)
-            return whole_actions(self._lanes, 1)[0] if self._lanes.parts else int(self._lanes.action[0])
+            lanes = self._lanes
+            if lanes.parts:
+                return whole_actions(lanes.states.T[:1], lanes.action[:1], lanes.parts)[0]
+            return int(lanes.action[0])
 
     def _run(self, routine: Routine, n: int, rng: np.random.Generator) -> None:
         if not self.deterministic:
