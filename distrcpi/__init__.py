@@ -19,6 +19,7 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "PairedScores": "evaluation.results",
     "Score": "evaluation.scores",
+    "Family": "simulators.family",
     "check": "checks.check",
     "Checked": "checks.check",
     "estimate_q": "estimation.queries",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from distrcpi.policies.calling import CallablePolicy as CallablePolicy
     from distrcpi.reports import report as report
     from distrcpi.runs.stored import load_policy as load_policy
+    from distrcpi.simulators.family import Family as Family
     from distrcpi.sweeps.dataset import load_results as load_results
     from distrcpi.sweeps.run import sweep as sweep
     from distrcpi.tabular.mdp import TabularMDP as TabularMDP

@@ -1,11 +1,12 @@
 """The lost-sales testbed of Zipkin (2008) and Temizöz et al. (2025), against tuned base-stock rules.
 
-`short` has the 24 instances with lead times 2 to 4, evaluated exactly. `long` has the six with lead
-times 6 to 10, evaluated by simulation, as the base-stock rules always are. Times are those of the training call."""
+`short` has the 24 instances with lead times 2 to 4, evaluated exactly, and `rules` the base-stock rules on them. `long`
+has the six with lead times 6 to 10, evaluated by simulation, as the rules always are. Times are those of training."""
 
 import argparse
 import itertools
 import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -69,18 +70,35 @@ def simulated(model: LostSales, rule, episodes: int):
     return distrcpi.evaluate(model, rule, episodes=episodes, seed=7)["policy"]
 
 
-def short(settings: dict) -> None:
-    rows = []
+def short_instances() -> Iterator[LostSales]:
     for demand, penalty, lead_time in itertools.product(PUBLISHED, (4, 9, 19, 39), (2, 3, 4)):
-        model = LostSales(penalty=penalty, lead_time=lead_time, demand=demand)
-        (policy, seconds), optimum = trained(model, settings), distrcpi.solve(model)
-        gap = optimality_gap(model, policy, optimum=optimum).percent
-        others = {k: -100 * simulated(*v, 20_000).mean / optimum.start_value - 100 for k, v in baselines(model).items()}
-        rows.append((gap, seconds, *others.values()))
-        print(f"{demand:9} p={penalty:<2} L={lead_time} {seconds:5.1f} s  gap {gap:.4f}%", end="")
-        print(*(f"  {name} {other:.1f}%" for name, other in others.items()), flush=True)
-    for name, (gap, seconds, plain, capped) in {"mean": np.mean(rows, axis=0), "worst": np.max(rows, axis=0)}.items():
-        print(f"{name:18} {seconds:5.1f} s  gap {gap:.4f}%  base-stock {plain:.1f}%   capped {capped:.1f}%")
+        print(f"{demand:9} p={penalty:<2} L={lead_time}", end=" ")
+        yield LostSales(penalty=penalty, lead_time=lead_time, demand=demand)
+
+
+def show_rows(layout: str, rows: Iterable[Sequence[float]]) -> None:
+    shown = []
+    for row in rows:
+        print(layout.format(*row), flush=True)
+        shown.append(row)
+    for name, row in {"mean": np.mean(shown, axis=0), "worst": np.max(shown, axis=0)}.items():
+        print(f"{name:18}", layout.format(*row))
+
+
+def short(settings: dict) -> None:
+    def row(model: LostSales) -> tuple[float, float]:
+        policy, seconds = trained(model, settings)
+        return seconds, optimality_gap(model, policy).percent
+
+    show_rows("{:5.1f} s  gap {:.4f}%", map(row, short_instances()))
+
+
+def rules(settings: dict) -> None:
+    def row(model: LostSales) -> list[float]:
+        optimum = -distrcpi.solve(model).start_value
+        return [100 * simulated(*pair, 20_000).mean / optimum - 100 for pair in baselines(model).values()]
+
+    show_rows("base-stock {:.1f}%   capped {:.1f}%", map(row, short_instances()))
 
 
 def long(settings: dict) -> None:
@@ -94,6 +112,7 @@ def long(settings: dict) -> None:
 
 SUITES = {
     "short": (short, {"states": 10_000, "budget": 1000}),
+    "rules": (rules, {}),
     "long": (long, {"states": 10_000, "budget": 400, "horizon": 40}),
 }
 

@@ -22,7 +22,6 @@ from distrcpi.simulators import LostSales, MountainCar
 from distrcpi.training.loop import Listener, Method, run_loop
 from distrcpi.training.parts.acceptance import Acceptance, AcceptIfNoWorse
 from distrcpi.training.parts.states import WalkedStates
-from distrcpi.training.plan import work_up_to
 
 
 class BearsNoLoss(AcceptIfNoWorse):
@@ -86,7 +85,7 @@ def outcomes(problem: Problem, seed: int) -> dict[str, Outcome]:
         past = run_loop(method, context, Listener())
         best = past.standing.best
         behind = shared_behind(best) if context is shared else percent_behind(problem, context, best)
-        found[name] = Outcome(behind, work_up_to(past.last.number))
+        found[name] = Outcome(behind, past.work_up_to(past.last.number))
     return found
 
 

@@ -6,7 +6,12 @@ import distrcpi
 from distrcpi.cli import options
 
 
-def check(simulator: options.Simulator, parameters: options.Set = None, as_json: options.Json = False) -> None:
+def check(
+    simulator: options.Simulator,
+    parameters: options.Set = None,
+    vary: options.Vary = None,
+    as_json: options.Json = False,
+) -> None:
     """Look for faults in a simulator, and measure its speed."""
-    found = distrcpi.check(options.simulator(simulator, parameters))
+    found = distrcpi.check(options.simulator(simulator, parameters, vary))
     options.show(as_json, asdict(found), found)

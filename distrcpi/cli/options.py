@@ -29,6 +29,8 @@ Simulator = Annotated[str, typer.Argument(metavar="SIMULATOR", help=SIMULATOR_HE
 OwnSimulator = Annotated[str | None, typer.Option("--simulator", help="The run's simulator, if it is your own.")]
 OwnPolicy = Annotated[str | None, typer.Option("--policy", help="The run's starting policy, if it was your own.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A simulator parameter; repeatable.")]
+_VARY_HELP = "A parameter that one policy serves all values of, as LOW..HIGH or A,B,C; repeatable."
+Vary = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUES", help=_VARY_HELP)]
 Discount = Annotated[float | None, typer.Option(help=SETTINGS["discount"].help)]
 Seed = Annotated[int, typer.Option(help=SETTINGS["seed"].help)]
 Workers = Annotated[int | None, typer.Option(help="Default: every usable CPU. 1 runs in this process.")]
@@ -37,11 +39,13 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds without progress af
 Json = Annotated[bool, typer.Option("--json", callback=_reserve_stdout, help="Print the result as one JSON object.")]
 
 
-def simulator(name: str, parameters: list[str] | None) -> Any:
+def simulator(name: str, parameters: list[str] | None, vary: list[str] | None = None) -> Any:
     from distrcpi.plugins.names import assignments
+    from distrcpi.simulators.family import Family
     from distrcpi.simulators.loading import load_simulator
 
-    return load_simulator(name, assignments(parameters or []))
+    chosen = load_simulator(name, assignments(parameters or []))
+    return Family(chosen, assignments(vary, read=str)) if vary else chosen
 
 
 @contextmanager

@@ -18,13 +18,13 @@ Out = Annotated[Path | None, typer.Option(help="The run folder. Default: one und
 def _with_an_option_for_each_setting(command: Any) -> Any:
     """typer reads a command's options from its signature. Those for the settings take the place of `**settings`."""
     signature = inspect.signature(command)
-    simulator, parameters, *others, _ = signature.parameters.values()
+    simulator, parameters, vary, *others, _ = signature.parameters.values()
     settings = []
     for name, setting in SETTINGS.items():
         option = typer.Option(setting.flags or f"--{name.replace('_', '-')}", help=setting.help)
         annotation = Annotated[setting.typed_as | None, option]  # type: ignore[name-defined]
         settings.append(inspect.Parameter(name, parameters.kind, default=setting.default, annotation=annotation))
-    command.__signature__ = signature.replace(parameters=[simulator, parameters, *settings, *others])
+    command.__signature__ = signature.replace(parameters=[simulator, parameters, vary, *settings, *others])
     command.__annotations__ = {name: each.annotation for name, each in command.__signature__.parameters.items()}
     return command
 
@@ -33,6 +33,7 @@ def _with_an_option_for_each_setting(command: Any) -> Any:
 def train(
     simulator: options.Simulator,
     parameters: options.Set = None,
+    vary: options.Vary = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
     timeout: options.Timeout = None,
@@ -43,7 +44,7 @@ def train(
     """Learn a policy. Running the same command again resumes."""
     from distrcpi.training.progress import ProgressBar
 
-    chosen = options.simulator(simulator, parameters)
+    chosen = options.simulator(simulator, parameters, vary)
     out = out or _default_folder(chosen, settings)
     with options.resumable(out), closing(ProgressBar(settings["time_limit"], lines=True)) as listener:
         result = distrcpi.train(

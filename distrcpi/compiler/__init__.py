@@ -21,5 +21,6 @@ from distrcpi.compiler.lanewise import Lanewise
 from distrcpi.compiler.packing import Constant
 from distrcpi.compiler.replacements import compiled_as
 from distrcpi.compiler.routine import Routine, bind, in_sequence, try_bind
+from distrcpi.compiler.tables import ObjectTable
 
-__all__ = ["Constant", "Lanewise", "Routine", "bind", "compiled_as", "in_sequence", "kernel", "try_bind"]
+__all__ = ["Constant", "Lanewise", "ObjectTable", "Routine", "bind", "compiled_as", "in_sequence", "kernel", "try_bind"]

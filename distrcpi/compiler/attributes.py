@@ -16,7 +16,7 @@ from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic
 from distrcpi.compiler.frozen import FrozenFunction
 from distrcpi.compiler.intrinsics import WORD, Values, make_array
 from distrcpi.compiler.translate import translate
-from distrcpi.compiler.views import FieldType, View
+from distrcpi.compiler.views import FieldType, View, Views
 
 
 @infer_getattr
@@ -82,7 +82,7 @@ class _Reader:
     def read(self, kind: FieldType) -> ir.Value:
         if isinstance(kind, View):
             return self._next_address()
-        if isinstance(kind, FrozenFunction) or kind == types.none:
+        if isinstance(kind, FrozenFunction | Views) or kind == types.none:
             return self._context.get_dummy_value()
         if isinstance(kind, types.Literal):
             return self._context.get_constant_generic(self._builder, kind, kind.literal_value)

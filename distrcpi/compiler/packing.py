@@ -20,7 +20,7 @@ from distrcpi.compiler.freezing import freeze
 from distrcpi.compiler.frozen import FrozenFunction
 from distrcpi.compiler.lists import MixedArray, array_type, convert_list, is_numeric_array
 from distrcpi.compiler.values import freeze_value
-from distrcpi.compiler.views import Field, FieldType, View
+from distrcpi.compiler.views import Field, FieldType, View, Views
 from distrcpi.usercode.installed import is_library, is_ours
 
 _MAX_DEPTH = 6
@@ -56,10 +56,11 @@ class Packed:
     Compiled code cannot write to the arrays of a user's object that the root holds: all that changes is in the state.
     """
 
-    def __init__(self, root: object, names: Set[str]) -> None:
+    def __init__(self, root: object, names: Set[str], *, is_held: bool = False) -> None:
+        """An object that `is_held` is packed as if it were an attribute of the root."""
         self._words: list[int] = []
         self._arrays: list[np.ndarray] = []
-        self.view = self._pack_object(root, names, depth=0)
+        self.view = self._pack_object(root, names, depth=int(is_held))
         self.words = np.array([*self._words, 0], np.int64)
 
     def _pack_object(self, obj: object, names: Set[str], depth: int) -> View:
@@ -142,7 +143,7 @@ def _compiled_in_type(value: object) -> FieldType | None:
         return types.literal(str(value))
     if isinstance(value, bool | np.bool_):
         return types.literal(bool(value))  # a switch that is compiled in leaves no branch to block vectorisation
-    if isinstance(value, FrozenFunction):
+    if isinstance(value, FrozenFunction | Views):
         return value
     return None
 

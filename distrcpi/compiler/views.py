@@ -49,6 +49,17 @@ class _ViewModel(models.PrimitiveModel):
         super().__init__(manager, view, WORD.as_pointer())
 
 
+class Views(types.Opaque):
+    """Those of the objects in a table (see `tables`). As an attribute it takes no words."""
+
+    def __init__(self, each: list[View]) -> None:
+        self.each = each
+        super().__init__(f"Views({', '.join(view.name for view in each)})")
+
+
+register_model(Views)(models.OpaqueModel)
+
+
 def is_view_method(kind: types.Type) -> bool:
     return isinstance(kind, types.BoundFunction) and isinstance(kind.this, View)
 

@@ -57,6 +57,8 @@ class Simulator:
     """Under average reward, the fewest steps before an episode starts to count."""
     unit = "return"
     """The unit of a score: "return", "cost", "total reward", "steps to goal" or "steps survived"."""
+    quantities: bool | tuple[bool, ...] = False
+    """Whether an action is an amount, so that near ones are alike. A tuple says so for each part."""
     state_names: Sequence[str] | type[Enum] = ()
     """A name for each entry of a state: a tuple of strings, or an `IntEnum`, whose members then index the state."""
     feature_names: Sequence[str] | type[Enum] = ()

@@ -17,6 +17,7 @@ from distrcpi.policies.scoring import ScoringPolicy, best_actions_in
 MANY_ACTIONS = 256
 _SCORED = 8
 _FEW = 32
+_STRIDES = 16
 _RANDOM = 5  # among the few
 _ROUNDS_OF_SIMILAR = 4
 
@@ -78,8 +79,18 @@ class LikelyActions:
         allowed = self.model.allowed(states)
         shape = len(states), self.per_state
         candidates = Candidates(np.zeros(shape, np.int64), np.zeros(shape, bool))
-        _take_likely(self._ratings(policy, states, rng), allowed, rng.random(len(states)), candidates)
+        ratings = self._ratings(policy, states, rng)
+        _take_likely(ratings, allowed, rng.random(len(states)), self._strides(states, rng), candidates)
         return candidates
+
+    def _strides(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The least distance between a state's likely actions. A quantity's is of any scale, since neighbours tell little."""
+        spaces = self.model.spaces
+        if not spaces.quantities:
+            return np.ones(len(states), np.int64)
+        part = states[:, -1].astype(np.int64) if spaces.parts else 0
+        levels = np.array(spaces.parts or [spaces.n_actions]) * spaces.quantities
+        return (np.maximum(levels[part] / _STRIDES, 1) ** rng.random(len(states))).astype(np.int64)
 
     def count_pairs(self, states: np.ndarray) -> int:
         return int(self.model.allowed(states).sum(axis=1).clip(max=self.most).sum())
@@ -130,23 +141,29 @@ def _random_policy(model: Model) -> CallablePolicy:
 
 
 @kernel
-def _take_likely(ratings: np.ndarray, allowed: np.ndarray, chance: np.ndarray, candidates: Candidates) -> None:
+def _take_likely(
+    ratings: np.ndarray, allowed: np.ndarray, chance: np.ndarray, strides: np.ndarray, candidates: Candidates
+) -> None:
     """It uses up `allowed`."""
     places = candidates.actions.shape[1]
     for s in range(len(ratings)):
         left = 0
         for a in range(ratings.shape[1]):
             left += allowed[s, a]
-        for place in range(min(places, left)):
+        for place in range(places):
+            if left == 0:
+                break
             is_last = place == places - 1
-            to_pass = int(chance[s] * (left - place))
+            to_pass = int(chance[s] * left)
             chosen = -1
             for a in range(ratings.shape[1]):
                 if allowed[s, a]:
                     if to_pass == 0 if is_last else chosen < 0 or ratings[s, a] > ratings[s, chosen]:
                         chosen = a
                     to_pass -= 1
-            allowed[s, chosen] = False
+            for a in range(max(chosen - strides[s] + 1, 0), min(chosen + strides[s], ratings.shape[1])):
+                left -= allowed[s, a]
+                allowed[s, a] = False
             candidates.actions[s, place] = chosen
             candidates.allowed[s, place] = True
 

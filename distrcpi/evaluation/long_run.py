@@ -81,7 +81,10 @@ class LongRunEvaluator(Evaluator):
         far_index = min(sum(span.steps < self.probing.far_steps for span in self.spans), self.last_index)
         if span_index >= far_index:
             return True
-        return not _disagree(episodes, self.play(policy, self.probing.far_episodes, far_index))
+        far = self.play(policy, self.probing.far_episodes, far_index)
+        if self._dispatcher.model.varied:  # episodes of one number are of one member
+            return not _trend(far["reward"] - episodes["reward"][: len(far)])
+        return not _disagree(episodes, far)
 
     def _unsettled(self, policy: Policy, number: int) -> Sample:
         """One that is still improving may be heading for any score, unless it has exploded."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distrcpi.learning.members import member_numbers
 from distrcpi.rollouts.successors import Successors
 
 _ROOTS = 256  # all rollout states are used up to this many, and a quarter of any more
@@ -22,9 +23,18 @@ class Experience(NamedTuple):
     def joined(parts: Sequence["Experience"]) -> "Experience":
         return Experience(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def centred(self) -> "Experience":
-        """For relative values. The returns' mean is taken off, which stands for the gain of their steps."""
-        return self._replace(returns=self.returns - self.returns.mean())
+    def centred(self, parameter_features: slice) -> "Experience":
+        """For relative values. The returns' mean is taken off, which stands for the gain of their steps.
+
+        Each member of a family has a gain of its own. These features tell the members apart.
+        """
+        features, returns = self.one_by_one()
+        parameters = features[:, parameter_features]
+        if not parameters.size:
+            return self._replace(returns=self.returns - self.returns.mean())
+        member = member_numbers(parameters)
+        means = np.bincount(member, returns) / np.bincount(member)
+        return self._replace(returns=(returns - means[member]).reshape(self.returns.shape))
 
     def one_by_one(self) -> tuple[np.ndarray, np.ndarray]:
         """(states, features), and their returns."""

@@ -10,6 +10,8 @@ from distrcpi.core.errors import InputError
 from distrcpi.models.names import NO_NAMES, Names, entries_in_order
 from distrcpi.models.spaces import Spaces
 
+_FOR_A_FAMILY = " For a member's own state, first give its parameters: policy.given(name=value)(state)."
+
 
 class Codec:
     """For a simulator, a state is its row and an action its number, so there is only the shape to check."""
@@ -37,7 +39,8 @@ class Codec:
         if array.ndim == 1 and (size == 1 or len(array) in (0, size)):
             array = array.reshape(-1, size)
         if array.ndim != 2 or array.shape[1] != size:
-            raise InputError(f"States of {self.name} have {size} numbers each, but the shape is {array.shape}.")
+            hint = _FOR_A_FAMILY if self.spaces.n_parameter_features else ""
+            raise InputError(f"States of {self.name} have {size} numbers each, but the shape is {array.shape}.{hint}")
         if not np.isfinite(array).all():
             raise InputError("States must be finite.")
         if self.spaces.integer_states and (array != np.floor(array)).any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distrcpi.compiler import Routine
-from distrcpi.core.errors import SimulatorError, blame
+from distrcpi.core.errors import InputError, SimulatorError, blame
 from distrcpi.core.objective import Objective
 from distrcpi.core.simulator import defines
 from distrcpi.models import calls
@@ -16,10 +16,12 @@ from distrcpi.models.codec import Codec
 from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, SimulatorDynamics
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.masks import AllowsAll, Mask, NarrowedMask
+from distrcpi.models.members import Members
 from distrcpi.models.names import Names
 from distrcpi.models.pairs import Describe, Pairs
 from distrcpi.models.parts import Flattened, InParts, PartsCodec, shown
 from distrcpi.models.spaces import Spaces, as_vector
+from distrcpi.models.varied import Varied
 
 _PAIRS_AT_ONCE = 2**20
 
@@ -40,6 +42,11 @@ class Model:
     def names(self) -> Names:
         return self.codec.names
 
+    @property
+    def varied(self) -> Varied | None:
+        """The parameters that vary, if it is a family."""
+        return self.simulator.varied if isinstance(self.simulator, Members) else None
+
     @staticmethod
     def of(simulator: Any) -> "Model":
         """From an object that keeps the `Simulator` contract."""
@@ -49,6 +56,8 @@ class Model:
             spaces = Spaces.of(simulator)
             names = Names.of(simulator, spaces)
         spaces = replace(spaces, n_measures=len(names.measures))
+        if isinstance(simulator, Members):
+            spaces = replace(spaces, n_parameter_features=simulator.n_parameter_features)
         on_rows = InParts(simulator, spaces) if spaces.parts else simulator
         codec = (PartsCodec if spaces.parts else Codec)(name, spaces, names)
         spaces = codec.spaces
@@ -61,6 +70,10 @@ class Model:
 
     def timed(self, step_time: float = 1.0) -> "Model":
         """The same simulator, now known to return the time that elapsed, which is usually `step_time`."""
+        if self.varied and self.objective.average_reward:
+            raise InputError(
+                "A family cannot have both elapsed time and average_reward. Use a discount, or train each member alone."
+            )
         spaces = replace(self.spaces, timed=True)
         objective = replace(self.objective, step_time=step_time)
         dynamics = type(self.dynamics)(self.dynamics.simulator, spaces)

@@ -15,6 +15,7 @@ from distrcpi.models.lanes import Lanes
 
 MAX_ACTIONS = 1_000_000
 MAX_PARTS = 1000
+MAX_LEVELS = 10_000
 MAX_STATE_SIZE = 10_000
 _MEASURED_STATES = 4  # from each of reset and sample_state
 
@@ -38,8 +39,12 @@ class Spaces:
     """Whether `step` returns the time that elapsed. The trial finds that out."""
     parts: tuple[int, ...] = ()
     """The size of each, if actions are in parts."""
+    quantities: tuple[bool, ...] = ()
+    """Whether each part, or else the one action, is an amount. It is empty if none is."""
     n_measures: int = 0
     n_pair_features: int = 0
+    n_parameter_features: int = 0
+    """In a family, those that stand for the member. They come last, but for those of an action's parts."""
 
     @staticmethod
     def of(simulator: Any) -> "Spaces":
@@ -65,6 +70,7 @@ class Spaces:
             has_features,
             masked,
             parts=parts,
+            quantities=_quantities_of(simulator, parts or (n_actions,)),
             n_pair_features=n_pair_features,
         )
 
@@ -76,6 +82,11 @@ class Spaces:
     def passes(self) -> int:
         """The most times that a policy's network runs for one action."""
         return self.n_actions if self.n_pair_features else len(self.parts) or 1
+
+    @property
+    def parameter_features(self) -> slice:
+        stop = self.n_features - len(self.parts)
+        return slice(stop - self.n_parameter_features, stop)
 
     def lanes(self, width: int) -> Lanes:
         return Lanes(
@@ -102,6 +113,19 @@ def parts_of(simulator: Any) -> tuple[int, ...]:
             "For an action in parts, define allowed(self, state, action, part): may action[part] follow action[:part]?"
         )
     return tuple(whole("The size of a part in n_actions", size, 1, MAX_ACTIONS) for size in sizes)
+
+
+def _quantities_of(simulator: Any, sizes: tuple[int, ...]) -> tuple[bool, ...]:
+    given = getattr(simulator, "quantities", False)
+    flags = tuple(given) if isinstance(given, tuple | list) else (given,) * len(sizes)
+    if len(flags) != len(sizes) or not all(isinstance(each, bool | np.bool_) for each in flags):
+        raise SimulatorError(f"quantities must be True or False, or a tuple with one for each part, not {given!r}.")
+    if not any(flags):
+        return ()
+    if defines(simulator, "pair_features") or defines(simulator, "action_features"):
+        raise SimulatorError("Leave out quantities where actions have features. Make the amount one of those.")
+    whole("The number of levels of a quantity", max(sizes), 1, MAX_LEVELS)
+    return tuple(map(bool, flags))
 
 
 def _count_pair_features(simulator: Any, state: np.ndarray, n_actions: int) -> int:

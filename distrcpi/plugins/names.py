@@ -30,13 +30,13 @@ def literal(text: str) -> object:
         return text
 
 
-def assignments(items: list[str]) -> dict[str, Any]:
+def assignments(items: list[str], read: Callable[[str], object] = literal) -> dict[str, Any]:
     """Parse `key=value` items."""
     for item in items:
         if "=" not in item:
             raise InputError(f"Expected key=value, not {item!r}.")
     pairs = [item.split("=", maxsplit=1) for item in items]
-    return {key.strip(): literal(value) for key, value in pairs}
+    return {key.strip(): read(value) for key, value in pairs}
 
 
 def resolve(kind: str, spec: object, built_in: Mapping[str, str], parameters: Mapping[str, Any] | None = None) -> Any:

@@ -1,10 +1,11 @@
 """The decision cache: with integer states, a policy need decide each state only once, and a critic value it once.
 
-A state's numbers are packed side by side into one 63-bit key, so equal keys mean equal states and an
-answer is never wrong. A state too large to pack is simply decided each time. The table has a fixed
+A state's numbers are packed side by side into a key of one or more 63-bit words, so equal keys mean equal states
+and an answer is never wrong. A state with a number too large to pack is simply decided each time. The table has a fixed
 size, and a new entry replaces what was in its slot. Where it rarely hits, it is bypassed for a while.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,8 +15,9 @@ from distrcpi.core.keys import GOLDEN
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.spaces import Spaces
 
-MAX_SIZE = 21
-"""The longest state that can be packed."""
+MAX_SIZE = 63
+"""The longest state that is packed."""
+_MOST_IN_A_WORD = 7
 _SLOT_BITS = 20
 _FEW_SLOT_BITS = 16  # for a table that is emptied in every round
 _REVIEW_AFTER = 1_000_000  # look-ups
@@ -52,16 +54,18 @@ class _Memory:
     def __init__(self, lanes: Lanes, answers: Answers, reloads: np.ndarray | None) -> None:
         self.lanes = lanes
         self.unseen = lanes.for_deciding()
-        self.bits = Constant(63 // lanes.state_size)
+        self.words = Constant(math.ceil(lanes.state_size / _MOST_IN_A_WORD))
+        self.per_word = Constant(math.ceil(lanes.state_size / self.words))
+        self.bits = Constant(63 // self.per_word)
         """Of a key, for each number of the state."""
         self.answers = answers(lanes).view(np.uint64)
         self.new_answers = answers(self.unseen).view(np.uint64)
         self.reloads = np.zeros(1, np.int64) if reloads is None else reloads
-        self.slot_bits = _SLOT_BITS if reloads is None else _FEW_SLOT_BITS
-        self.table = np.zeros((2**self.slot_bits, 2), np.uint64)
-        """Rows of (key, answer). No key is 0."""
-        self.key = np.zeros(lanes.width, np.uint64)
-        """Of each lane's state, or 0 if that is not to be stored."""
+        self.slot_bits = (_SLOT_BITS if reloads is None else _FEW_SLOT_BITS) - (self.words - 1).bit_length()
+        self.table = np.zeros((2**self.slot_bits, self.words + 1), np.uint64)
+        """Each row has a key, and then its answer. No key's first word is 0."""
+        self.key = np.zeros((self.words, lanes.width), np.uint64)
+        """Of each lane's state. Its first word is 0 if that is not to be stored."""
         self.slot = np.zeros(lanes.width, np.uint64)
         self.origin = np.zeros(lanes.width, np.uint64)
         """The lane that each unseen state came from."""
@@ -104,30 +108,40 @@ class _Recall:
         self.memory.counters[TO_BYPASS] -= n
         for i in range(n):
             self.memory.origin[i] = i
-            self.memory.key[i] = 0
+            self.memory.key[0, i] = 0
         return n
 
-    def look_up(self, n: int) -> int:
+    def make_keys(self, n: int) -> None:
         memory = self.memory
         lanes = memory.lanes
         bits = np.uint64(memory.bits)
         for i in range(n):
-            key = np.uint64(1)
-            overflow = np.uint64(0)
-            for row in range(lanes.state_size):
-                field = np.uint64(lanes.states[row, i] + (1 << (memory.bits - 3)))  # room for small negative numbers
-                key = key << bits | field
-                overflow = overflow | field
-            memory.key[i] = np.uint64(0) if overflow >> bits else key
-            hashed = (key ^ key >> np.uint64(29)) * np.uint64(GOLDEN)
+            overflow = hashed = np.uint64(0)
+            for word in range(memory.words):
+                key = np.uint64(1)
+                for row in range(word * memory.per_word, min((word + 1) * memory.per_word, lanes.state_size)):
+                    field = np.uint64(
+                        lanes.states[row, i] + (1 << (memory.bits - 3))
+                    )  # room for small negative numbers
+                    key = key << bits | field
+                    overflow = overflow | field
+                memory.key[word, i] = key
+                hashed = (hashed + (key ^ key >> np.uint64(29))) * np.uint64(GOLDEN)
+            memory.key[0, i] = np.uint64(0) if overflow >> bits else memory.key[0, i]
             memory.slot[i] = hashed >> np.uint64(64 - memory.slot_bits)
+
+    def look_up(self, n: int) -> int:
+        memory = self.memory
+        self.make_keys(n)
         misses = np.uint64(0)
         for i in range(n):
             slot = memory.slot[i]
-            key = memory.key[i]
-            memory.answers[i] = memory.table[slot, 1]
+            is_miss = memory.key[0, i] == 0
+            for word in range(memory.words):
+                is_miss |= memory.table[slot, word] != memory.key[word, i]
+            memory.answers[i] = memory.table[slot, memory.words]
             memory.origin[misses] = i  # the next lane overwrites this after a hit, which spares a branch
-            misses += np.uint64((memory.table[slot, 0] != key) | (key == 0))
+            misses += np.uint64(is_miss)
         self.review(n, np.int64(misses))  # type: ignore[arg-type]
         return np.int64(misses)  # type: ignore[return-value]
 
@@ -152,7 +166,8 @@ class _Remember:
             lane = memory.origin[k]
             answer = memory.new_answers[k]
             memory.answers[lane] = answer
-            if memory.key[lane]:
-                memory.table[memory.slot[lane], 0] = memory.key[lane]
-                memory.table[memory.slot[lane], 1] = answer
+            if memory.key[0, lane]:
+                for word in range(memory.words):
+                    memory.table[memory.slot[lane], word] = memory.key[word, lane]
+                memory.table[memory.slot[lane], memory.words] = answer
         return n

@@ -12,6 +12,7 @@ from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
 from distrcpi.models.parts import Completing, whole_actions
 from distrcpi.policies.base import Policy
+from distrcpi.policies.members import for_model, member_of
 
 
 class CallablePolicy(Policy):
@@ -69,6 +70,15 @@ class CallablePolicy(Policy):
             state: On a table, the name of a state.
         """
         return self.model.codec.action_by_name(state, self._decide_one)
+
+    def given(self, **parameters: Any) -> "CallablePolicy":
+        """A family's policy for one member, whose own states it then takes. Keep it for as long as they hold.
+
+        Args:
+            parameters: A value for each that varied. A number may be any in its interval, or between those listed.
+        """
+        member = member_of(self.model, parameters)
+        return CallablePolicy(member, for_model(self.inner, self.model.varied, member))
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
         return self.inner.bind(model, lanes)

@@ -11,6 +11,7 @@ from distrcpi.compiler import Routine, compiled_as
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.models.calls import fail
 from distrcpi.models.lanes import Lanes
+from distrcpi.models.members import Members
 from distrcpi.models.model import Model
 from distrcpi.models.parts import shown
 from distrcpi.policies.base import Choosing, Policy
@@ -21,7 +22,10 @@ class FunctionPolicy(Policy):
     function: Callable[[Any], Any]
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        call = _call(model.codec.on_rows(self.function), model, lanes, "The policy")
+        function = model.codec.on_rows(self.function)
+        if model.varied:
+            function = _OnOwnState(function, model.simulator)
+        call = _call(function, model, lanes, "The policy")
         return model.dynamics.bind(call) if model.codec.compiles_policies else Routine(call)
 
 
@@ -31,6 +35,17 @@ class BaselinePolicy(Policy):
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
         return model.dynamics.bind(_call(model.simulator.baseline, model, lanes, "The baseline"))
+
+
+class _OnOwnState:
+    """In a family, a function gets the member's own state."""
+
+    def __init__(self, function: Callable[[Any], Any], members: Members) -> None:
+        self.function, self.owner = _unbound(function)
+        self.members = members
+
+    def __call__(self, state: np.ndarray) -> Any:
+        return self.function(self.owner, self.members.own_state(state))
 
 
 def _call(function: Callable[[Any], Any], model: Model, lanes: Lanes, who: str) -> Choosing:

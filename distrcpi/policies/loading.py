@@ -11,6 +11,7 @@ from distrcpi.plugins.names import load
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.functions import BaselinePolicy, FunctionPolicy
+from distrcpi.policies.members import for_model
 from distrcpi.policies.random_actions import RandomPolicy
 
 
@@ -28,7 +29,7 @@ def as_policy(given: PolicyLike | None, model: Model) -> Policy:
         return BaselinePolicy() if defines(model.simulator, "baseline") else RandomPolicy()
     if isinstance(given, CallablePolicy):
         given.model.codec.require_same_numbering(model.codec)
-        return given.inner
+        return for_model(given.inner, given.model.varied, model)
     if isinstance(given, Policy):
         return given
     if isinstance(given, str):

@@ -8,6 +8,7 @@ from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.base import Indifferent
+from distrcpi.policies.predictors.curves import Curve
 from distrcpi.policies.predictors.network import Network, PairNetwork
 from distrcpi.policies.predictors.svm import SupportVectors
 from distrcpi.policies.predictors.swish import SwishNetwork
@@ -29,6 +30,7 @@ _KINDS = (
     Kind("Trees", Trees, {"divisor": "spread", "first_output": "column"}),
     Kind("SupportVectors", SupportVectors, {"divisor": "spread", "weight": "pull", "bias": "lead"}),
     Kind("SwishNetwork", SwishNetwork),
+    Kind("Curve", Curve),
     Kind("Table", LookUp),
     Kind("ValueTable", ValueTable),
     Kind("Indifferent", Indifferent),

@@ -24,6 +24,8 @@ _LAYOUT = {
         "changed": list,
         "unstored?": {"*": str},
         "built_in": bool,
+        "vary?": {"*": str | list},
+        "members?": int,
         "n_actions": range(1, MAX_ACTIONS + 1),
         "parts?": list,
         "size": range(1, 100 * MAX_STATE_SIZE + MAX_ACTIONS),  # an environment's holds its mask too
@@ -47,6 +49,7 @@ def manifest_of(model: Model, settings: Mapping[str, Any], code: Mapping[str, ob
         "settings": {
             "simulator": description.name,
             **{f"set.{name}": value for name, value in description.parameters.items()},
+            **{f"vary.{name}": values for name, values in description.vary.items()},
             **settings,
             "numerics": NUMERICS,
             "code": {name: identity.digest for name, identity in identities.items()},

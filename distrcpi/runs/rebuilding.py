@@ -1,5 +1,6 @@
 """The simulator of a stored run. The folder may be anyone's: of what it names, only built-in models are made."""
 
+import inspect
 import logging
 import re
 from collections.abc import Mapping
@@ -12,11 +13,13 @@ import numpy as np
 
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator
+from distrcpi.models.members import Members
 from distrcpi.models.model import Model
 from distrcpi.models.names import Names
+from distrcpi.models.varied import Varied
 from distrcpi.runs.manifest import identity_in
 from distrcpi.simulators.describing import describe, numbering, unstored_parameters
-from distrcpi.simulators.description import Description
+from distrcpi.simulators.family import Family
 from distrcpi.simulators.loading import is_built_in, is_table, load_simulator, resolve_class
 from distrcpi.storage.json_files import plain
 from distrcpi.usercode.identity import identify
@@ -38,13 +41,25 @@ class StoredSimulator:
         self.names = Names(state, features, actions)
         self._identity = identity_in(manifest, "simulator")
         self._discount = manifest["settings"]["discount"]
+        self.varied = Varied.of(self.facts["vary"], None) if self.facts.get("vary") else None
 
     def rebuild(self, given: Any = None, others: Mapping[str, Any] | None = None) -> Any:
         """The caller's simulator, with the run's parameters if it is a name or a class; or else a built-in one.
 
-        `others` are parameters that take the place of the run's.
+        `others` are parameters that take the place of the run's. In a family they leave fewer members, or just one.
         """
-        others = others or {}
+        if self.varied is None:
+            return self._rebuild(given, others or {})
+        simulator = self._rebuild(given, {})
+        if simulator is given and not others:
+            return given
+        family = simulator if isinstance(simulator, Members) else self._family_of(simulator)
+        return family.narrowed(others) if others else family
+
+    def _family_of(self, simulator: Any) -> Family:
+        return Family(simulator, self.facts["vary"], members=self.facts["members"])
+
+    def _rebuild(self, given: Any, others: Mapping[str, Any]) -> Any:
         if given is None:
             return self._with_parameters(self._built_in_name(), others)
         source = resolve_class(given)
@@ -71,11 +86,16 @@ class StoredSimulator:
         if description.built_in:
             self._require_same_built_in(description.name)
         sizes = model.spaces.n_actions, model.spaces.state_size, model.spaces.dtype.name, model.spaces.parts
-        if sizes != (self.facts["n_actions"], self.facts["size"], self.facts["dtype"], self._parts):
+        if self.varied is None and sizes != (
+            self.facts["n_actions"],
+            self.facts["size"],
+            self.facts["dtype"],
+            self._parts,
+        ):
             raise InputError(f"{self.run} was trained on other actions or states than {model.name} has.")
         if self.facts.get("numbering") not in (None, numbering(model.simulator)):
             raise InputError(f"{self.run} was trained on a table with other states or actions, or in another order.")
-        if self._differs(model.simulator, description):
+        if self._differs(self._as_trained(model.simulator)):
             message = "%s is not the code or data that %s was trained on, at a discount of %g."
             _log.warning(message, model.name, self.run, self._discount)
 
@@ -100,7 +120,9 @@ class StoredSimulator:
         """A default that has been edited since is set back, or refused if the run does not store its value."""
         stored = self._parameters
         changed = {name: stored[name] for name in self.facts["changed"]} | dict(others)
-        simulator = load_simulator(source, changed)
+        simulator = load_simulator(
+            source, {name: changed[name] for name in changed if name in others or _takes(source, name)}
+        )
         if self.facts.get("average_reward") and is_table(simulator):
             return replace(simulator, average_reward=True)
         parameters = describe(simulator).parameters
@@ -133,13 +155,29 @@ class StoredSimulator:
         if self.built_in and re.sub(r"-v\d+$", "", name) != re.sub(r"-v\d+$", "", self.name):
             raise InputError(f"{self.run} was trained on {self.name}, not on {name}. Leave the simulator out.")
 
-    def _differs(self, simulator: object, description: Description) -> bool:
+    def _as_trained(self, simulator: Any) -> Any:
+        """Of some members of a family, the whole."""
+        if self.varied is None:
+            return simulator
+        family = self._family_of(simulator.base if isinstance(simulator, Members) else simulator)
+        return self._family_of(family.member(**{name: self._parameters[name] for name in self.varied.by_name}))
+
+    def _differs(self, simulator: object) -> bool:
+        description = describe(simulator)
         if description.name != self.name or plain(description.parameters) != self._parameters:
             return True
         if self.built_in or self._identity is None:
             return False
         now = identify(simulator)  # a script has no digest of its text, so only files known to both count
         return now.values != self._identity.values or bool(now.edited_files(self._identity))
+
+
+def _takes(source: object, parameter: str) -> bool:
+    """A function that makes a simulator may set some of its parameters by itself."""
+    if not isinstance(source, FunctionType):
+        return True
+    accepted = inspect.signature(source).parameters.values()
+    return any(each.name == parameter or each.kind == each.VAR_KEYWORD for each in accepted)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.models.model import Model
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.loading import PolicyLike, as_policy
+from distrcpi.policies.members import for_model
 from distrcpi.runs.folder import RESULT, read_rows
 from distrcpi.runs.iterations import IterationFiles
 from distrcpi.runs.manifest import read_run_manifest
@@ -43,7 +44,8 @@ class StoredRun:
             raise self._no_policy()
         model = self._model(simulator)
         if self.best_iteration:
-            return CallablePolicy(model, IterationFiles(self.path, self.best_iteration).policy(trusted.__contains__))
+            fitted = IterationFiles(self.path, self.best_iteration).policy(trusted.__contains__)
+            return CallablePolicy(model, for_model(fitted, self.simulator.varied, model))
         start = self.start(start)
         if start is None:
             raise InputError(f"Nothing beat the policy that {self.path} started from. Pass that one as policy=.")
@@ -73,6 +75,7 @@ def load_policy(
     Args:
         run_dir: The folder that `train` was given as `out`.
         simulator: Your own simulator, if it has `features`, `pair_features`, `allowed`, or a `baseline` that won.
+            For a family it is always needed: the class gives the family's policy, and an instance that member's.
         policy: The policy that you started from, if that won.
         trusted: The names of your own classes inside a stored estimator.
 

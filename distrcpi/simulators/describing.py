@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from distrcpi.models.members import Members
 from distrcpi.simulators.description import Description
 from distrcpi.simulators.loading import SIMULATORS, is_table
 from distrcpi.simulators.table import simulated_table
@@ -16,6 +17,8 @@ _BUILT_IN_NAMES = {path: name for name, path in SIMULATORS.items()}
 
 
 def describe(simulator: Any) -> Description:
+    if isinstance(simulator, Members):
+        return describe(simulator.base)._replace(vary=simulator.varied.stored, members=simulator.most)
     if isinstance(getattr(simulator, "description", None), Description):  # of an environment
         return simulator.description
     if (table := simulated_table(simulator)) and table.title:

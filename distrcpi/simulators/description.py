@@ -1,5 +1,6 @@
 """What a run or a sweep records about its simulator."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 
@@ -10,3 +11,6 @@ class Description(NamedTuple):
     """The parameters that differ from their defaults, and that `--set` could have given."""
     built_in: bool
     """Whether it can be made from its name, with nobody's code but ours and Gymnasium's."""
+    vary: Mapping[str, Any] = {}
+    """Of a family, the values of each parameter that varies. The rest then describes its simulator."""
+    members: int = 0

@@ -14,12 +14,15 @@ from distrcpi.policies.loading import as_policy
 from distrcpi.simulators.loading import as_model
 from distrcpi.sweeps.grid import Grid
 from distrcpi.sweeps.measures import Measure, Measurement, TrainedScore, WrongLabels
+from distrcpi.sweeps.policies import RunFiles
 from distrcpi.training.presets import complete
 from distrcpi.training.settings import SETTINGS
 
 
 class CellResult(NamedTuple):
     measurement: Measurement
+    run_files: RunFiles
+    """Empty unless the policy is kept."""
     worker_host: str
     worker_pid: int
 
@@ -31,8 +34,12 @@ class _Problem(NamedTuple):
 
 def run_cell(grid: Grid, number: int) -> CellResult:
     problem, measure = _set_up(grid, number)
-    measurement = measure.run(_dispatcher_after_trial(problem))
-    return CellResult(measurement, socket.gethostname(), os.getpid())
+    dispatcher = _dispatcher_after_trial(problem)
+    if grid.keep_policies and isinstance(measure, TrainedScore):
+        measurement, run_files = measure.run_and_keep(dispatcher)
+    else:
+        measurement, run_files = measure.run(dispatcher), {}
+    return CellResult(measurement, run_files, socket.gethostname(), os.getpid())
 
 
 def planned_rollouts(grid: Grid, number: int) -> float | None:

@@ -11,6 +11,7 @@ from distrcpi.core.arguments import as_state_count
 from distrcpi.core.errors import InputError
 from distrcpi.plugins.names import load, title_of
 from distrcpi.simulators.describing import describe
+from distrcpi.simulators.family import Family
 from distrcpi.simulators.loading import TABLE_SUFFIXES, is_table_file, load_simulator, resolve_class
 from distrcpi.storage.json_files import plain
 from distrcpi.sweeps.fingerprints import Fingerprints, digest, qualified_name
@@ -56,6 +57,8 @@ class ChoiceLoader:
             source = resolve_class(_beside(given, self._spec.folder))
             for parameters in _combinations(self._spec.parameters):
                 simulator = load_simulator(source, parameters)
+                if self._spec.vary:
+                    simulator = Family(simulator, self._spec.vary)
                 columns = self._simulator_columns(simulator, given, position, parameters)
                 choices.append(self._simulator_choice(simulator, columns))
             name = qualified_name("simulator", columns["simulator"])
@@ -70,7 +73,7 @@ class ChoiceLoader:
         if name == _TABLE and len(self._spec.simulators) > 1:
             name = f"table {position}"
         columns: dict[str, object] = {"simulator": name}
-        for parameter, value in (parameters | description.parameters).items():
+        for parameter, value in {**parameters, **description.parameters, **description.vary}.items():
             columns[_column_for(parameter)] = _as_scalar(value)
         return columns
 
@@ -153,6 +156,8 @@ def _source_fingerprint(source: object, simulator: object) -> str:
         return file_digest(Path(source))
     if isinstance(source, FunctionType):
         return fingerprint(source)
+    if isinstance(simulator, Family):
+        return fingerprint(type(simulator.base))
     return fingerprint(type(getattr(simulator, "unwrapped", simulator)))
 
 

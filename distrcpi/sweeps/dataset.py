@@ -2,6 +2,7 @@
 
     sweep.json           format, numerics, versions, and the fingerprints of the user's code
     results/*.parquet    the rows, a thousand to a file, all with one schema
+    runs/CELL/           with keep_policies, each cell's run folder
     superseded/          rows made by code that has since been edited, and damaged files
 
 A file is only ever replaced whole, so a reader at any moment sees each cell at most once.

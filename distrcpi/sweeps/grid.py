@@ -29,6 +29,7 @@ class Grid:
         spec = read_spec(source)
         self.placement = spec.placement
         self.out = spec.out
+        self.keep_policies = spec.keep_policies
         loader = ChoiceLoader(spec)
         self.axes = loader.axes()
         self.fingerprints = loader.fingerprints

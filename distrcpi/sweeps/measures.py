@@ -1,7 +1,9 @@
 """What a cell can measure: the score that training reaches, or how often labels are wrong."""
 
 import functools
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +20,8 @@ from distrcpi.executors.dispatch import Dispatcher
 from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.models.model import Model
 from distrcpi.rollouts.tasks import RolloutSettings
+from distrcpi.sweeps.policies import RunFiles, files_to_keep
+from distrcpi.training.checkpoints import StoredHistory
 from distrcpi.training.history import History
 from distrcpi.training.methods import most_default_states
 from distrcpi.training.presets import sampler_of
@@ -61,7 +65,15 @@ class TrainedScore:
     episodes: int | None
 
     def run(self, dispatcher: Dispatcher) -> Measurement:
-        history = History(self.settings["policy"])
+        return self._train(dispatcher, History(self.settings["policy"]))
+
+    def run_and_keep(self, dispatcher: Dispatcher) -> tuple[Measurement, RunFiles]:
+        with tempfile.TemporaryDirectory() as folder:
+            history = StoredHistory(Path(folder), dispatcher.model, self.settings)
+            measurement = self._train(dispatcher, history)
+            return measurement, files_to_keep(Path(folder), measurement.best_iteration or history.past.last.number)
+
+    def _train(self, dispatcher: Dispatcher, history: History) -> Measurement:
         result = run_training(dispatcher, self.settings, history, final_episodes=self._final_episodes(dispatcher.model))
         summary = result.summary()
         return Measurement(

@@ -7,6 +7,7 @@ from distrcpi.core.errors import InputError
 from distrcpi.sweeps.cells import planned_rollouts
 from distrcpi.sweeps.dataset import finished_cells
 from distrcpi.sweeps.grid import Cell, Grid, without_defaults
+from distrcpi.sweeps.policies import lacks_policy
 from distrcpi.sweeps.resuming import require_resumable
 
 
@@ -28,7 +29,7 @@ def plan_for(grid: Grid, folder: Path) -> Plan:
     """Nothing is run or written."""
     require_resumable(folder, grid)
     finished = finished_cells(folder)
-    costs = [_cost(grid, cell) for cell in grid if cell.id not in finished]
+    costs = [_cost(grid, cell) for cell in grid if cell.id not in finished or lacks_policy(folder, grid, cell)]
     known = [cost for cost in costs if cost is not None]
     return Plan(
         cells=len(grid),

@@ -19,7 +19,7 @@ from distrcpi.training.settings import PLUGINS
 class Resumed(NamedTuple):
     writer: ResultWriter
     missing: Sequence[int]
-    """The numbers of the cells to run."""
+    """The numbers of the cells that have no row."""
 
 
 def resume(folder: Path, grid: Grid) -> Resumed:

@@ -1,18 +1,21 @@
 """`sweep`: run the cells of a grid that are missing or failed."""
 
 import os
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from distrcpi.core.errors import InputError
 from distrcpi.executors import open_executor
 from distrcpi.executors.base import TaskResult
 from distrcpi.storage.leases import holding
 from distrcpi.sweeps.cells import CellResult, run_cell
 from distrcpi.sweeps.dataset import MANIFEST, load_results
 from distrcpi.sweeps.grid import Cell, Grid
+from distrcpi.sweeps.policies import lacks_policy, write_run
 from distrcpi.sweeps.resuming import resume
 from distrcpi.sweeps.schema import Row, as_table, combined, schema_for
 from distrcpi.sweeps.spec import Placement
@@ -56,6 +59,7 @@ def sweep(
     Args:
         spec: A TOML file, or the same as a dictionary: a `simulator`, its parameters under `set`, and `train`'s
             settings. A list is an axis of the grid. It may also hold the arguments below, as their defaults.
+            With `keep_policies`, each cell's run is kept in `out`, under `runs/` and its `cell`.
         out: A folder in which rows are stored as they finish. The same call then resumes, and the table has all the
             rows of that folder.
         workers: How many processes run cells. Default: every usable CPU. 1 runs them in this process.
@@ -77,7 +81,9 @@ def sweep(
 
 
 def _run_in_memory(grid: Grid, placement: Placement) -> pa.Table:
-    rows = list(_run_cells(grid, range(len(grid)), placement))
+    if grid.keep_policies:
+        raise InputError("keep_policies needs a folder to keep them in. Give it as out.")
+    rows = [_row(cell, result) for cell, result in _run_cells(grid, range(len(grid)), placement)]
     table = as_table(rows, schema_for(grid.column_values()))
     return combined([table])
 
@@ -85,10 +91,15 @@ def _run_in_memory(grid: Grid, placement: Placement) -> pa.Table:
 def run_into(folder: Path, grid: Grid, placement: Placement, progress: Progress) -> Summary:
     with holding(folder, MANIFEST):
         writer, missing = resume(folder, grid)
-        summary = Summary(cells=len(grid), stored=len(grid) - len(missing))
+        for_policy = _only_lacking_policies(folder, grid, missing)
+        summary = Summary(cells=len(grid), stored=len(grid) - len(missing) - len(for_policy))
         try:
-            for row in _run_cells(grid, missing, placement):
-                writer.add(row)
+            for cell, result in _run_cells(grid, array("q", [*missing, *sorted(for_policy)]), placement):
+                row = _row(cell, result)
+                if not result.error:
+                    write_run(folder, cell.id, result.value.run_files)
+                if cell.number not in for_policy:
+                    writer.add(row)
                 summary = summary.after(row)
                 progress(summary.stored + summary.ran, summary.cells)
         finally:
@@ -96,13 +107,20 @@ def run_into(folder: Path, grid: Grid, placement: Placement, progress: Progress)
     return summary
 
 
-def _run_cells(grid: Grid, numbers: Sequence[int], placement: Placement) -> Iterator[Row]:
-    """Their rows, as they finish."""
+def _only_lacking_policies(folder: Path, grid: Grid, missing: Sequence[int]) -> set[int]:
+    """The cells whose rows stand, and which run again because their policies were not kept then."""
+    if not grid.keep_policies:
+        return set()
+    return {cell.number for cell in grid if lacks_policy(folder, grid, cell)}.difference(missing)
+
+
+def _run_cells(grid: Grid, numbers: Sequence[int], placement: Placement) -> Iterator[tuple[Cell, TaskResult]]:
+    """As they finish."""
     if not numbers:
         return
     with open_executor(placement.workers, placement.ray, placement.timeout, eager=True) as executor:
         for position, result in executor.attempts(run_cell, (grid,), numbers):
-            yield _row(grid.cell(numbers[position]), result)
+            yield grid.cell(numbers[position]), result
 
 
 def _row(cell: Cell, result: TaskResult) -> Row:

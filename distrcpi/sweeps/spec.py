@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distrcpi.core.arguments import as_episode_count, one_of, unknown, whole
+from distrcpi.core.arguments import as_episode_count, flag, one_of, unknown, whole
 from distrcpi.core.errors import InputError
 from distrcpi.training.settings import LIMITS, SETTINGS, Setting
 
@@ -47,7 +47,7 @@ class Placement(NamedTuple):
         return defaults._replace(**given)
 
 
-_KEYS = ("simulator", "set", *AXES, *Placement._fields, "out")
+_KEYS = ("simulator", "set", "vary", *AXES, *Placement._fields, "out", "keep_policies")
 
 
 class Spec(NamedTuple):
@@ -56,7 +56,10 @@ class Spec(NamedTuple):
     simulators: list[object]
     parameters: dict[str, list[object]]
     settings: dict[str, list[object]]
+    vary: Mapping[str, object]
+    """No axis: each cell trains on a family."""
     placement: Placement
+    keep_policies: bool
     out: str | os.PathLike[str] | None
     folder: Path
     """That of the sweep file."""
@@ -85,7 +88,10 @@ def _as_spec(given: Mapping[str, Any], folder: Path) -> Spec:
     parameters = {name: _axis(name, values) for name, values in given.get("set", {}).items()}
     _refuse_too_many_cells([simulators, *settings.values(), *parameters.values()])
     placement = Placement(given.get("workers"), given.get("ray"), given.get("timeout"))
-    return Spec(simulators, parameters, settings, placement, given.get("out"), folder)
+    keep_policies = flag("keep_policies", given.get("keep_policies", False))
+    return Spec(
+        simulators, parameters, settings, given.get("vary", {}), placement, keep_policies, given.get("out"), folder
+    )
 
 
 def _require_valid_keys(given: Mapping[str, object]) -> None:

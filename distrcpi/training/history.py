@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from distrcpi.evaluation.comparison import Gain
@@ -10,7 +11,7 @@ from distrcpi.learning.evidence import Evidence
 from distrcpi.policies.base import Policy
 from distrcpi.policies.critic import Critic
 from distrcpi.runs.iterations import Products
-from distrcpi.training.plan import work_up_to
+from distrcpi.training.plan import size_after
 
 _WORTHWHILE = 1e-3  # a smaller relative gain is a stall
 KEPT_EVIDENCE = 3
@@ -99,6 +100,8 @@ class Iteration(NamedTuple):
     spending: Spending = Spending()
     diagnosis: Diagnosis = Diagnosis()
     seconds: Seconds = Seconds()
+    evaluation_work: float = 0.0
+    """The least that it takes to score a policy like the current one."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,22 @@ class Past:
         """The last iteration after which the start was still the best policy."""
         return max(iteration.number for iteration in self.iterations if not iteration.verdict.standing.best)
 
+    def work_up_to(self, number: int) -> float:
+        """Of all the iterations up to and including this one, which may be yet to come."""
+        totals = self._running_totals
+        while len(totals) <= number:
+            before = self.iterations[min(len(totals) - 1, self.last.number)]
+            totals.append(totals[-1] + size_after(totals[-1], before.evaluation_work))
+        return totals[number]
+
+    def size_of(self, number: int) -> float:
+        """An iteration's own work."""
+        return size_after(self.work_up_to(number - 1), self.iterations[number - 1].evaluation_work)
+
+    @cached_property
+    def _running_totals(self) -> list[float]:
+        return [0.0]
+
     def critic_of(self, policy: int) -> int:
         """The last iteration that rolled out this policy and no other; or else the one that made it."""
         for number, _, spending, *_ in self.iterations[:0:-1]:
@@ -136,10 +155,14 @@ class Past:
                 return number
         return policy
 
+    def has_stalled_since(self, number: int) -> bool:
+        """Whether that iteration and all after it brought no worthwhile gain."""
+        return self.standing.stalls - self.iterations[number - 1].verdict.standing.stalls > self.last.number - number
+
     def last_half(self) -> list[Iteration]:
         """The last iterations that together did at least half of the work."""
-        half = work_up_to(self.last.number) / 2
-        return [iteration for iteration in self.iterations[1:] if work_up_to(iteration.number) > half]
+        half = self.work_up_to(self.last.number) / 2
+        return [iteration for iteration in self.iterations[1:] if self.work_up_to(iteration.number) > half]
 
     def performance(self, number: int) -> Performance:
         return self.iterations[number].verdict.performance

@@ -18,7 +18,6 @@ from distrcpi.training.parts.fitting import Fitting
 from distrcpi.training.parts.sizes import Sizes
 from distrcpi.training.parts.states import StateSource
 from distrcpi.training.parts.stopping import Stopping
-from distrcpi.training.plan import size_of, work_up_to
 from distrcpi.training.sampling import Sampler
 
 
@@ -54,7 +53,7 @@ def run_loop(method: Method, context: Context, listener: Listener) -> Past:
     history = context.history
     stored = len(history.past.iterations)
     if not stored:
-        history.add(Iteration(0, method.acceptance.start(context)))
+        history.add(_priced(method, context, Past(()), Iteration(0, method.acceptance.start(context))))
     number = 0
     while True:
         past = history.past.up_to(number)
@@ -94,13 +93,18 @@ def _iterate(
     diagnosis = diagnose(context.model, policy or agent.policy, sample.estimates)
     seconds = Seconds(fitted - started - fitter.seconds, fitter.seconds, time.perf_counter() - fitted)
     products = Products(sample.estimates, sample.evidence, policy, critic, policy_fit.latest())
-    return Iteration(past.next_number, verdict, spending, diagnosis, seconds), products
+    return _priced(method, context, past, Iteration(past.next_number, verdict, spending, diagnosis, seconds)), products
+
+
+def _priced(method: Method, context: Context, past: Past, iteration: Iteration) -> Iteration:
+    steps = context.evaluator.probing.few * Past((*past.iterations, iteration)).episode_steps
+    return iteration._replace(evaluation_work=method.sizes.work_of(steps))
 
 
 def _reporter(stopping: Stopping, past: Past, listener: Listener) -> Callable[[float], None]:
     """It is told of each further share of the next iteration. The first iteration is never given up."""
-    done = work_up_to(past.last.number)
-    size = size_of(past.next_number)
+    done = past.work_up_to(past.last.number)
+    size = past.size_of(past.next_number)
     most = max(stopping.most_work(past), done + size)
 
     def report(share: float) -> None:

@@ -31,6 +31,7 @@ _CANDIDATES = 6
 _EXPLORATION = Exploration(endless=0.2, episodic=0.5)
 _BUDGET_TO_ALLOCATE = 8  # where the user chose an allocator, or labels that need errors, and left the budget open
 _TIE_WEIGHT = 0.1
+_LEAST_WORK = 10.0  # six iterations
 
 
 def assemble(model: Model, settings: Settings, started: float, stored: int) -> Method:
@@ -103,9 +104,8 @@ def _stopping(model: Model, settings: Settings, started: float, stored: int) -> 
         rules.append(AtDeadline(stored, started + settings["time_limit"]))
     if settings["effort"] or not rules:
         is_online = isinstance(settings["learner"], OnlineLearner)
-        least_work = 10.0 if is_online else 4.5  # six iterations, or four
         waits_for_critic = is_online and settings["critic"].incremental
-        rules.append(AtEffort(settings["effort"] or 1.0, least_work, waits_for_critic, model.objective.goal))
+        rules.append(AtEffort(settings["effort"] or 1.0, _LEAST_WORK, waits_for_critic, model.objective.goal))
     return FirstOf(rules)
 
 
@@ -169,6 +169,7 @@ def _one_round(model: Model, settings: Settings, candidates: CandidateChooser, g
         most_states=most_default_states(model),
         least_budget=2 if compiles else 1,
         fixed_states=settings["sampling"] == "fixed",
+        has_critic=_has_critic(settings),
     )
 
 
@@ -208,6 +209,7 @@ def _prices(model: Model) -> Prices:
         whole_step = step * model.spaces.passes
         return Prices(state=3 * step, step=whole_step, repeated_step=whole_step)
     spaces = model.spaces
-    step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + spaces.n_actions / 2) / 50)
+    outputs = min(spaces.n_actions, 20) + spaces.n_actions / 16 if spaces.quantities else spaces.n_actions
+    step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + outputs / 2) / 50)
     whole_step = step * spaces.passes
     return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)

@@ -108,9 +108,8 @@ def _learner(model: Model, settings: Settings, preset: _Preset) -> Learner | Onl
         return as_learner(settings["learner"])
     if table := simulated_table(model.simulator):
         return TableLearner(table.n_states)
-    rates_every_action = (
-        model.spaces.n_actions <= MANY_ACTIONS and model.action_features is None and not model.spaces.hides_mask
-    )
+    has_few_outputs = model.spaces.n_actions <= MANY_ACTIONS or bool(model.spaces.quantities)
+    rates_every_action = has_few_outputs and model.action_features is None and not model.spaces.hides_mask
     has_open_sizes = has_open_states(settings) and settings["budget"] is None
     suits_online = rates_every_action and has_open_sizes and settings["labels"] in (None, Advantages())
     return as_learner(preset.defaults["learner"] if suits_online else preset.network)

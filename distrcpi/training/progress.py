@@ -7,9 +7,8 @@ import time
 from tqdm import tqdm
 
 from distrcpi.evaluation.scores import Score
-from distrcpi.training.history import Iteration
+from distrcpi.training.history import Iteration, Past
 from distrcpi.training.loop import Listener
-from distrcpi.training.plan import size_of
 
 
 def new_bar(description: str, total: float, text: str) -> tqdm:
@@ -28,6 +27,7 @@ class ProgressBar(Listener):
         self._time_limit = time_limit or math.inf
         self._lines = lines
         self._seconds_for_work = math.inf
+        self._iterations: list[Iteration] = []
 
     def work(self, done: float, most: float) -> None:
         elapsed = time.monotonic() - self._started
@@ -41,8 +41,9 @@ class ProgressBar(Listener):
         performance = iteration.verdict.performance
         score = Score(performance.score, math.nan, performance.low, performance.high)
         self._bar.set_description_str(f"iteration {iteration.number}: {score}")
+        self._iterations.append(iteration)
         if iteration.number:
-            self._seconds_for_work = sum(iteration.seconds) / size_of(iteration.number)
+            self._seconds_for_work = sum(iteration.seconds) / Past(tuple(self._iterations)).size_of(iteration.number)
         if self._lines:
             details = _details(iteration, resumed) if iteration.number else "start"
             tqdm.write(f"iteration {iteration.number:>2}  {score!s:>18}  {details}", sys.stderr)

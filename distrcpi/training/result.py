@@ -1,14 +1,16 @@
 """The result of training."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from distrcpi.core.errors import InputError
 from distrcpi.evaluation.results import Evaluation
 from distrcpi.evaluation.scores import Score
+from distrcpi.models.model import Model
 from distrcpi.policies.calling import CallablePolicy
 from distrcpi.policies.critic import Critic, ValueFunction
+from distrcpi.policies.members import critic_on_member, member_of
 from distrcpi.runs.rows import history_table
 from distrcpi.training.checkpoints import as_row
 from distrcpi.training.diagnosis import advice
@@ -41,7 +43,7 @@ class Result:
     critic: Critic | None
     """What `value` asks."""
 
-    def value(self, state: Any) -> float:
+    def value(self, state: Any, **parameters: Any) -> float:
         """The critic's estimate of the return from a state: its rewards from there on, under the discount.
 
         Costs count as negative rewards. Where returns grow without end, as under average reward, only differences
@@ -49,17 +51,11 @@ class Result:
 
         Args:
             state: As for `policy(state)`.
+            parameters: In a family, as for `policy.given`.
         """
-        return self._value_function(state)
-
-    @cached_property
-    def _value_function(self) -> ValueFunction:
         if self.critic is None:
             raise InputError("This run has no critic, so it has no values. Train with critic=True.")
-        return ValueFunction(self.policy.model, self.critic)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return _value_function(self.policy.model, self.critic, **parameters)(state)
 
     @property
     def advice(self) -> str:
@@ -98,3 +94,11 @@ class Result:
     def __repr__(self) -> str:
         text = f"Kept iteration {self.best_iteration} of {self.iterations[-1].number}\n{self.evaluation}"
         return f"{text}\n{self.advice}" if self.best_iteration else text
+
+
+@lru_cache(maxsize=8)
+def _value_function(model: Model, critic: Critic, /, **parameters: Any) -> ValueFunction:
+    if not parameters:
+        return ValueFunction(model, critic)
+    member = member_of(model, parameters)
+    return ValueFunction(member, critic_on_member(critic, model, member))

@@ -66,7 +66,7 @@ class Sampler:
         self._parties = [party for _, party in answers]
         sample = _joined([sample for sample, _ in answers])
         if sample.experience and self._recipe.is_relative:  # all shards at once, or each would have its own zero
-            return sample._replace(experience=sample.experience.centred())
+            return sample._replace(experience=sample.experience.centred(self._context.model.spaces.parameter_features))
         return sample
 
     def _request(self, round_: Round, shard: int) -> Request:

@@ -13,7 +13,7 @@ from distrcpi.training.diagnosis import advice
 from distrcpi.training.history import Iteration, Past, Performance, Spending, Standing, Verdict
 from distrcpi.training.loop import Listener
 from distrcpi.training.parts.stopping import AtEffort
-from distrcpi.training.plan import DEFAULT_WORK, work_up_to
+from distrcpi.training.plan import DEFAULT_WORK
 from tests.models import Queue, numbers
 
 SMALL = {"states": 100, "budget": 4, "workers": 1}
@@ -29,7 +29,8 @@ def past_with(gain_of, iterations, *, beats_start=True, episode_steps=50):
 
 def work_at(effort, gain_of, **options):
     rule = AtEffort(effort, least_work=10, waits_for_critic=True, goal=None)
-    return work_up_to(next(n for n in count() if rule.has_finished(past_with(gain_of, n, **options))))
+    past = next(filter(rule.has_finished, (past_with(gain_of, n, **options) for n in count())))
+    return past.work_up_to(past.last.number)
 
 
 def improving(number):

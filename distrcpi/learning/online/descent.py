@@ -7,6 +7,7 @@ import numpy as np
 from distrcpi.compiler import bind
 from distrcpi.learning.online.gradients import Adam, Backward
 from distrcpi.learning.online.losses import CriticLoss, PolicyLoss, Rows
+from distrcpi.learning.online.readouts import AlongCurve, Direct
 from distrcpi.policies.predictors.swish import CHUNK, SwishNetwork, Units
 
 BATCH = 256
@@ -36,7 +37,10 @@ class _Steps:
         self.chunk = loss.chunk
         self.hidden = bind(self.units)
         self.loss = bind(loss)
-        self.backward = Backward(self.units, loss.chunk)
+        self.readout = (
+            AlongCurve(self.units, loss.chunk, network.curve) if network.curve else Direct(self.units, loss.chunk)
+        )
+        self.backward = Backward(self.units, self.readout.of_network)
         self.adam = Adam(network.weights, self.backward.gradient)
         self.features = np.zeros((network.n_features, CHUNK))
         like = self.features.T, self.chunk.which, self.chunk.target, self.chunk.marked, self.chunk.weight
@@ -49,6 +53,7 @@ class _Steps:
             for start in range(step * BATCH, (step + 1) * BATCH, CHUNK):
                 self.forward(start)
                 self.loss.run(CHUNK)
+                self.readout.backward()
                 self.backward.add_chunk()
             self.adam.step()
         return steps
@@ -68,4 +73,4 @@ class _Steps:
                 chunk.which[i, k] = waiting.which[row, k]
                 chunk.target[i, k] = waiting.target[row, k]
                 chunk.marked[i, k] = waiting.marked[row, k]
-                chunk.output[i, k] = self.units.output(i, waiting.which[row, k])
+        self.readout.forward()

@@ -1,6 +1,6 @@
 """The default learner of policies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from distrcpi.learning.stage import Stage
 from distrcpi.models.spaces import Spaces
 from distrcpi.policies.base import Policy
 from distrcpi.policies.greedy import GreedyPolicy
+from distrcpi.policies.predictors.curves import Curve
 from distrcpi.policies.predictors.swish import SwishNetwork
 from distrcpi.policies.scoring import ScoringPolicy
 
@@ -48,8 +49,12 @@ class OnlineLearner(Options):
         return isinstance(policy, GreedyPolicy) and np.array_equal(policy.actions, range(spaces.n_actions))
 
     def first_network(self, inputs: np.ndarray, spaces: Spaces, rng: np.random.Generator) -> SwishNetwork:
-        n_outputs = 1 if spaces.n_pair_features else spaces.n_actions
-        return self.new_network(inputs, n_outputs, rng, heads=len(spaces.parts) or 1)
+        heads = len(spaces.parts) or 1
+        if not any(spaces.quantities):
+            return self.new_network(inputs, 1 if spaces.n_pair_features else spaces.n_actions, rng, heads)
+        sizes = zip(spaces.parts, spaces.quantities, strict=False)
+        curve = Curve.over(spaces.n_actions, max((size for size, is_quantity in sizes if not is_quantity), default=0))
+        return replace(self.new_network(inputs, curve.n_outputs, rng, heads), curve=curve)
 
 
 def temperature(age: float) -> float:
@@ -111,7 +116,7 @@ def inputs_of(evidence: Evidence) -> np.ndarray:
 
 
 def greedy(network: SwishNetwork) -> GreedyPolicy:
-    return GreedyPolicy(network, np.arange(network.n_outputs), network.n_features)
+    return GreedyPolicy(network, np.arange(network.n_scores), network.n_features)
 
 
 def _rows(examples: Examples, size: float) -> Rows:

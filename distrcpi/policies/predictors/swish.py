@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from distrcpi.compiler import Routine, bind
+from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.compiler.scalars import positive_log
 from distrcpi.compiler.simd import (
     VECTOR_WIDTH,
@@ -27,6 +27,7 @@ from distrcpi.compiler.simd import (
     total,
 )
 from distrcpi.policies.predictors.base import Predictor, require_shapes
+from distrcpi.policies.predictors.curves import Curve
 
 CHUNK = 64
 """The states that go through the layers together."""
@@ -48,6 +49,8 @@ class SwishNetwork(Predictor):
     """(rows, width), as `Layers` divides them."""
     heads: int = 1
     """How many sets of outputs there are. If several, the last feature says which to use: each part has its own."""
+    curve: Curve | None = None
+    """For a quantity, what makes the levels' scores from the outputs."""
 
     def __post_init__(self) -> None:
         rows, width = self.weights.shape
@@ -57,6 +60,7 @@ class SwishNetwork(Predictor):
             and all(0 <= row[FEATURE] < self.n_features and 0 < row[VALUES] < rows for row in self.embedded.tolist())
             and min(width, self.n_outputs, self.heads) > 0
             and width % WIDTH_STEP == 0
+            and (self.curve is None or self.curve.n_outputs == self.n_outputs)
             and rows == sum(row_counts(self.n_features, width, self.heads * self.n_outputs, self.embedded))
         )
         if not is_well_formed:
@@ -65,6 +69,10 @@ class SwishNetwork(Predictor):
     @property
     def n_features(self) -> int:
         return len(self.shift) // 2
+
+    @property
+    def n_scores(self) -> int:
+        return self.curve.n_levels if self.curve else self.n_outputs
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
         return Reloadable(self).bind(features, outputs)
@@ -100,8 +108,14 @@ class Reloadable(Predictor):
         self.reloads += 1
 
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
-        require_shapes(features, self.network.n_features, outputs, self.network.n_outputs)
-        return bind(_Forward(Units(self.network), features, outputs))
+        network = self.network
+        require_shapes(features, network.n_features, outputs, network.n_scores)
+        if network.curve is None:
+            return bind(_Forward(Units(network), features, outputs))
+        own_outputs = aligned(network.n_outputs, outputs.shape[1])
+        return in_sequence(
+            bind(_Forward(Units(network), features, own_outputs)), network.curve.bind(own_outputs, outputs)
+        )
 
 
 def row_counts(n_features: int, width: int, n_outputs: int, embedded: np.ndarray) -> list[int]:

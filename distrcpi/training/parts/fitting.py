@@ -9,6 +9,7 @@ from distrcpi.core.keys import generator
 from distrcpi.learning.evidence import Evidence
 from distrcpi.learning.labels import Labels, imitation
 from distrcpi.learning.learner import Learner
+from distrcpi.learning.members import levelled
 from distrcpi.learning.online.policy import OnlineLearner, PolicyTrainer, Start, inputs_of
 from distrcpi.learning.stage import Stage
 from distrcpi.policies.base import Policy
@@ -16,7 +17,6 @@ from distrcpi.policies.predictors.swish import SwishNetwork
 from distrcpi.processes import watchdog
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
-from distrcpi.training.plan import work_up_to
 
 _MOSTLY_TIED = 0.7  # the share of states that tell actions apart, below which a classifier starts to forget
 
@@ -83,7 +83,7 @@ class _ContinuingFit(PolicyFit):
         if evidence.informative.any() and (is_last_opening_round or not imitates):
             examples = part.labels.examples(evidence, self.rng, part.tie_weight)
             if len(examples.weight):
-                trainer.improve(examples, stage)
+                trainer.improve(levelled(examples, self.context.model.spaces.parameter_features), stage)
                 self._has_learned = True
         if self._has_learned and is_last_opening_round:
             self.policy = trainer.latest()
@@ -99,7 +99,7 @@ class _ContinuingFit(PolicyFit):
         learner = self._part.learner
         inputs = inputs_of(evidence)
         latest, mean = (learner.prepared(network, inputs) for network in self._networks(inputs))
-        start = Start(latest, mean, work_up_to(self.past.last_unbeaten))
+        start = Start(latest, mean, self.past.work_up_to(self.past.last_unbeaten))
         return PolicyTrainer(start, evidence, learner, self.rng)
 
     def _networks(self, inputs: np.ndarray) -> tuple[SwishNetwork, SwishNetwork]:
@@ -150,13 +150,15 @@ class _Refit(PolicyFit):
         return self._fitted
 
     def _pooled(self, evidence: Evidence) -> Evidence:
-        """With that of recent iterations which rolled out the same policy. If it mostly ties, any will do."""
+        """With that of recent iterations which rolled out the same policy, or one as good. If it mostly ties, any will do."""
         past = self.past
         mostly_tied = np.mean(evidence.informative) < _MOSTLY_TIED
         earlier = [
             self.context.history.evidence(iteration.number)
             for iteration in past.iterations[max(past.next_number - self._part.reused_iterations, 1) :]
-            if mostly_tied or iteration.spending.rolled_out == past.standing.current
+            if mostly_tied
+            or iteration.spending.rolled_out == past.standing.current
+            or past.has_stalled_since(iteration.number)
         ]
         if not earlier:
             return evidence

@@ -13,7 +13,7 @@ from distrcpi.learning.stage import Stage
 from distrcpi.rollouts.walkers import STRIDE
 from distrcpi.training.context import Context
 from distrcpi.training.history import Past
-from distrcpi.training.plan import Budget, Round, size_of, work_up_to
+from distrcpi.training.plan import Budget, Round
 
 _MOST_BUDGET = 20_000
 _FINAL_WEIGHT = 0.01
@@ -59,6 +59,10 @@ class Sizes(ABC):
     @abstractmethod
     def plan(self, context: Context, past: Past) -> list[Round]: ...
 
+    def work_of(self, steps: float) -> float:
+        """Of so many steps of episodes, if that is known."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class OneRound(Sizes):
@@ -71,21 +75,29 @@ class OneRound(Sizes):
     most_states: int
     least_budget: int
     fixed_states: bool
+    has_critic: bool
 
     def plan(self, context: Context, past: Past) -> list[Round]:
         size = self._size(past)
-        horizon = self.given.horizon or self.long_horizon.of(context, past, size)
+        horizon = self.given.horizon or self._horizon(context, past, size)
         states = self.given.states or self._states(context, past.up_to(0) if self.fixed_states else past)
         affordable = self.first_steps * size / min(past.episode_steps, horizon)
         budget = Budget(self.least_budget, _MOST_BUDGET, affordable)
         if self.given.budget:
             budget = Budget.exactly(self.given.budget)
-        age = work_up_to(past.last.number)
-        stage = Stage(0, 1, age, size_of(past.next_number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES)
+        age = past.work_up_to(past.last.number)
+        stage = Stage(0, 1, age, past.size_of(past.next_number), _PASSES, _GRADIENT_STEPS_ON_FEW_STATES)
         return [Round(stage, 1, states, budget, horizon)]
 
     def _size(self, past: Past) -> float:
-        return size_of(past.next_number) ** self.growth
+        return past.size_of(past.next_number) ** self.growth
+
+    def _horizon(self, context: Context, past: Past, size: float) -> int:
+        long_horizon = self.long_horizon.of(context, past, size)
+        if not self.has_critic or context.episodes_end(past):
+            return long_horizon
+        shortest = min(_short_horizon(past, _SHORT_HORIZON), long_horizon)
+        return max(long_horizon // (1 + _critic_fits(past, each_round=False)), shortest)
 
     def _states(self, context: Context, past: Past) -> int:
         """As many as can have one rollout of each action."""
@@ -121,7 +133,7 @@ class ManyRounds(Sizes):
     critic_learns_each_round: bool
 
     def plan(self, context: Context, past: Past) -> list[Round]:
-        size = size_of(past.next_number)
+        size = past.size_of(past.next_number)
         budget = self.given.budget or max(self._replicates(past), self.least_budget)
         horizon = self.given.horizon or self._horizon(context, past, size)
         rounds, shard_states = self._divided(size / self._price_of_a_state(past, budget, horizon))
@@ -129,7 +141,7 @@ class ManyRounds(Sizes):
         first = Stage(
             number=0,
             rounds=rounds,
-            age=work_up_to(past.last.number),
+            age=past.work_up_to(past.last.number),
             work=size / rounds,
             passes=_PASSES * math.sqrt(max(self.given.budget or 1, 1)),
             least_steps=steps // rounds,
@@ -137,6 +149,9 @@ class ManyRounds(Sizes):
         )
         stages = [first._replace(number=number, age=first.age + number * first.work) for number in range(rounds)]
         return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
+
+    def work_of(self, steps: float) -> float:
+        return steps * self.prices.repeated_step
 
     def _divided(self, states: float) -> tuple[int, int]:
         """Into so many rounds, with so many in each shard. The user's own budget makes the shards smaller."""
@@ -154,35 +169,19 @@ class ManyRounds(Sizes):
         if not past.standing.best and current.low == current.high:
             return 1
         wanted = 1 + int((self.most_replicates - 1) * past.last.diagnosis.repeated)
-        return min(wanted, math.ceil(_REPLICATES_PER_WORK * work_up_to(past.next_number)))
+        return min(wanted, math.ceil(_REPLICATES_PER_WORK * past.work_up_to(past.next_number)))
 
     def _horizon(self, context: Context, past: Past, size: float) -> int:
         """A critic sees one horizon further with each fit. Where fits are few, rollouts shorten only as they add up."""
         long_horizon = self.long_horizon.of(context, past, size)
         if not self.has_critic:
             return long_horizon
-        shortest = min(max(self._short_horizon(past) // self.passes, 2), long_horizon)
+        # Where states repeat, the critic is more accurate.
+        least = _SHORT_HORIZON // 2 if self._replicates(past) >= _MANY_REPLICATES else _SHORT_HORIZON
+        shortest = min(max(_short_horizon(past, least) // self.passes, 2), long_horizon)
         if self.critic_learns_each_round and not self.given.budget:
             return shortest
-        return max(long_horizon // (1 + self._critic_fits(past)), shortest)
-
-    def _short_horizon(self, past: Past) -> int:
-        """Shorter where states repeat, since the critic is then accurate. Longer where a score takes long to settle."""
-        if not math.isfinite(past.performance(past.standing.current).score):
-            # A learned policy with no score has not settled at any length. A start may just be random.
-            return _LONGEST_SHORT_HORIZON if past.standing.current else _SHORT_HORIZON
-        least = _SHORT_HORIZON // 2 if self._replicates(past) >= _MANY_REPLICATES else _SHORT_HORIZON
-        return int(np.clip(round(math.sqrt(past.episode_steps) / 4), least, _LONGEST_SHORT_HORIZON))
-
-    def _critic_fits(self, past: Past) -> int:
-        """How often the current critic has been fitted."""
-        fits = 0
-        number = past.standing.current
-        while number:
-            spending = past.iterations[number].spending
-            fits += spending.rounds if self.critic_learns_each_round else 1
-            number = spending.rolled_out
-        return fits
+        return max(long_horizon // (1 + _critic_fits(past, self.critic_learns_each_round)), shortest)
 
     def _price_of_a_state(self, past: Past, budget: float, horizon: int) -> float:
         """Going by the last iteration, if there is one."""
@@ -202,3 +201,22 @@ class ManyRounds(Sizes):
     def _price_of_a_step(self, past: Past) -> float:
         repeats = min(4 * past.last.diagnosis.repeated, 1.0)  # the states of rollouts repeat more than a shard's few
         return self.prices.step ** (1 - repeats) * self.prices.repeated_step**repeats
+
+
+def _short_horizon(past: Past, least: int) -> int:
+    """For a well-trained critic. It is longer where a score takes long to settle."""
+    if not math.isfinite(past.performance(past.standing.current).score):
+        # A learned policy with no score has not settled at any length. A start may just be random.
+        return _LONGEST_SHORT_HORIZON if past.standing.current else _SHORT_HORIZON
+    return int(np.clip(round(math.sqrt(past.episode_steps) / 4), least, _LONGEST_SHORT_HORIZON))
+
+
+def _critic_fits(past: Past, each_round: bool) -> int:
+    """How often the current critic has been fitted."""
+    fits = 0
+    number = past.standing.current
+    while number:
+        spending = past.iterations[number].spending
+        fits += spending.rounds if each_round else 1
+        number = spending.rolled_out
+    return fits

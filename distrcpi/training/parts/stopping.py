@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from distrcpi.training.history import Past, Performance
-from distrcpi.training.plan import DEFAULT_WORK, size_of, work_up_to
+from distrcpi.training.plan import DEFAULT_WORK
 from distrcpi.training.settings import MAX_ITERATIONS
 
 
@@ -30,7 +30,7 @@ class AfterIterations(Stopping):
         return past.last.number >= self.iterations
 
     def most_work(self, past: Past) -> float:
-        return work_up_to(self.iterations)
+        return past.work_up_to(self.iterations)
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,13 @@ class AtEffort(Stopping):
         number = past.last.number
         if number == 0:
             return self._is_solved(past)
-        is_nearest = work_up_to(number) + size_of(number + 1) / 2 >= self.most_work(past)
+        is_nearest = past.work_up_to(number) + past.size_of(number + 1) / 2 >= self.most_work(past)
         return is_nearest or self._is_solved(past)
 
     def most_work(self, past: Past) -> float:
         """A run that settles below an effort of 1 ends there."""
         for number in range(1, past.next_number):
-            work = work_up_to(number)
+            work = past.work_up_to(number)
             if work > DEFAULT_WORK:
                 break
             if self._may_end(past.up_to(number)):
@@ -66,7 +66,7 @@ class AtEffort(Stopping):
 
     def _may_end(self, past: Past) -> bool:
         """A critic sees one horizon further with each round."""
-        if work_up_to(past.last.number) < self.least_work * min(self.effort, 1):
+        if past.work_up_to(past.last.number) < self.least_work * min(self.effort, 1):
             return False
         reach = sum(iteration.spending.rounds * iteration.spending.horizon for iteration in past.iterations)
         return self._has_settled(past) and (reach >= past.episode_steps or not self.waits_for_critic)
@@ -105,7 +105,7 @@ class AtDeadline(Stopping):
         if past.next_number < max(self.stored, 2):
             return False
         last = past.last
-        seconds = sum(last.seconds) * size_of(last.number + 1) / size_of(last.number)
+        seconds = sum(last.seconds) * past.size_of(last.number + 1) / past.size_of(last.number)
         return time.monotonic() + seconds / 2 > self.deadline or last.number >= MAX_ITERATIONS
 
     def most_work(self, past: Past) -> float:
