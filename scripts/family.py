@@ -101,9 +101,8 @@ def main() -> None:
     by_episode = costs.mean(axis=0)
     for (name, published), episodes in zip(PUBLISHED.items(), by_episode, strict=True):
         print(f"{name}: {distrcpi.Score.of(episodes)}; published {published}")
-    print(
-        f"Percent below capped base-stock: {distrcpi.Score.of(100 * (by_episode[1] - by_episode[2]) / by_episode[1].mean())}"
-    )
+    saving = 100 * (by_episode[1] - by_episode[2]) / by_episode[1].mean()
+    print(f"Percent below capped base-stock: {distrcpi.Score.of(saving)}")
     _, capped, ours = costs.mean(axis=2).T
     print(
         f"Ahead in {(ours < capped).sum()} of {len(ours)} cases; at worst {100 * (ours / capped - 1).max():.1f}% behind"

@@ -84,7 +84,7 @@ class LikelyActions:
         return candidates
 
     def _strides(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The least distance between a state's likely actions. A quantity's is of any scale, since neighbours tell little."""
+        """The least distance between a state's likely actions. For a quantity, neighbours would tell little."""
         spaces = self.model.spaces
         if not spaces.quantities:
             return np.ones(len(states), np.int64)

@@ -17,11 +17,15 @@ _DEVIATIONS = 0.5
 def at_some_part(model: Model, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each state at a random one of the parts that offer a choice."""
     parts = len(model.spaces.parts)
-    rows, last_parts = _explorer(model, policy).complete(states, rng)
+    rows, last_parts = _explorer(model, policy).complete(model.dynamics.to_rows(states), rng)
+
+    def at(part: np.ndarray) -> np.ndarray:
+        return model.dynamics.with_parts_of(cut_back(rows, last_parts, parts, part)[0], states)
+
     priority = rng.random((parts, len(rows)))
     for part in range(parts):
-        priority[part] += model.allowed(cut_back(rows, last_parts, parts, np.full(len(rows), part))[0]).sum(axis=1) > 1
-    return cut_back(rows, last_parts, parts, priority.argmax(axis=0))[0]
+        priority[part] += model.allowed(at(np.full(len(rows), part))).sum(axis=1) > 1
+    return at(priority.argmax(axis=0))
 
 
 @lru_cache(maxsize=2)

@@ -71,6 +71,10 @@ class Dynamics(ABC):
         """The states of rows that have just left their lanes."""
         return rows
 
+    def with_parts_of(self, rows: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """These states, with the parts of an action that have since been chosen in their rows."""
+        return rows
+
     def running(self) -> AbstractContextManager:
         """Surrounds a stretch of steps."""
         return nullcontext()

@@ -188,9 +188,14 @@ class PartsCodec(Codec):
             raise InputError(
                 f"A mask must have true or false for each value of each part in turn, {sum(sizes)} in all."
             )
-        marks = np.zeros((len(sizes), max(sizes)), bool)
-        marks[np.arange(max(sizes)) < np.array(sizes)[:, None]] = flat
-        return marks
+        return marks_by_part(flat, sizes)
+
+
+def marks_by_part(in_turn: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
+    """(parts, the largest size)."""
+    marks = np.zeros((len(sizes), max(sizes)), bool)
+    marks[np.arange(max(sizes)) < np.array(sizes)[:, None]] = in_turn
+    return marks
 
 
 class Flattened:

@@ -29,6 +29,8 @@ def as_policy(given: PolicyLike | None, model: Model) -> Policy:
         return BaselinePolicy() if defines(model.simulator, "baseline") else RandomPolicy()
     if isinstance(given, CallablePolicy):
         given.model.codec.require_same_numbering(model.codec)
+        if model.spaces.parts and not given.model.spaces.parts:  # as 0.1.0 stored that of a MultiDiscrete space
+            return FunctionPolicy(given)
         return for_model(given.inner, given.model.varied, model)
     if isinstance(given, Policy):
         return given

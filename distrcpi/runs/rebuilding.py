@@ -80,18 +80,21 @@ class StoredSimulator:
         size = self.facts["size"] - len(self._parts)
         return Model.of(_Shape(n_actions, size, self.facts["dtype"], self.names.state, self.names.actions))
 
-    def require_fit(self, model: Model) -> None:
+    def fitting(self, model: Model) -> Model:
+        """As the run's policy needs it. Format 1 gave a number to each action of any MultiDiscrete space."""
+        if self.name.startswith("gym:") and not self._parts:
+            model = model.flattened()
+        self._require_fit(model)
+        return model
+
+    def _require_fit(self, model: Model) -> None:
         """A policy may be tried on a changed model, but only on one whose states and actions it knows."""
         description = describe(model.simulator)
         if description.built_in:
             self._require_same_built_in(description.name)
         sizes = model.spaces.n_actions, model.spaces.state_size, model.spaces.dtype.name, model.spaces.parts
-        if self.varied is None and sizes != (
-            self.facts["n_actions"],
-            self.facts["size"],
-            self.facts["dtype"],
-            self._parts,
-        ):
+        stored_sizes = self.facts["n_actions"], self.facts["size"], self.facts["dtype"], self._parts
+        if self.varied is None and sizes != stored_sizes:
             raise InputError(f"{self.run} was trained on other actions or states than {model.name} has.")
         if self.facts.get("numbering") not in (None, numbering(model.simulator)):
             raise InputError(f"{self.run} was trained on a table with other states or actions, or in another order.")

@@ -55,9 +55,7 @@ class StoredRun:
         baseline_won = self.best_iteration == 0 and self.settings["policy"] == "baseline"
         if simulator is None and not (self.simulator.is_needed or baseline_won):
             return self.simulator.stand_in()
-        model = as_model(self.simulator.rebuild(simulator))
-        self.simulator.require_fit(model)
-        return model
+        return self.simulator.fitting(as_model(self.simulator.rebuild(simulator)))
 
     def _no_policy(self) -> InputError:
         return InputError(f"{self.path} holds no policy yet. Run the training command again to resume it.")

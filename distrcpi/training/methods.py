@@ -11,9 +11,11 @@ from distrcpi.learning.labels import Advantages
 from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.model import Model
+from distrcpi.models.spaces import Spaces
 from distrcpi.policies import cache
 from distrcpi.policies.greedy import GreedyPolicy
 from distrcpi.policies.predictors.base import Indifferent
+from distrcpi.policies.predictors.curves import Curve
 from distrcpi.policies.scoring import ScoringPolicy
 from distrcpi.training.history import KEPT_EVIDENCE
 from distrcpi.training.loop import Method
@@ -204,12 +206,20 @@ def _turns_compile(model: Model) -> bool:
 
 def _prices(model: Model) -> Prices:
     """They make the default work take about the same time on every model, as far as its sizes can tell."""
-    if not _turns_compile(model):
-        step = 1e-5 if isinstance(model.dynamics, SimulatorDynamics) else 3e-5  # an environment must be copied too
-        whole_step = step * model.spaces.passes
-        return Prices(state=3 * step, step=whole_step, repeated_step=whole_step)
     spaces = model.spaces
-    outputs = min(spaces.n_actions, 20) + spaces.n_actions / 16 if spaces.quantities else spaces.n_actions
-    step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + outputs / 2) / 50)
+    if not isinstance(model.dynamics, SimulatorDynamics):
+        step = 3e-5  # an environment must be copied too
+        return Prices(state=3 * step, step=step, repeated_step=step)
+    if not _turns_compile(model):
+        step = 1e-5
+        return Prices(state=3 * step, step=step * spaces.passes, repeated_step=step * spaces.passes)
+    step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + _outputs(spaces) / 2) / 50)
     whole_step = step * spaces.passes
     return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)
+
+
+def _outputs(spaces: Spaces) -> float:
+    """What one pass of the network gives. A level that is read off a curve costs a sixteenth of an output."""
+    if spaces.n_pair_features:
+        return 1
+    return Curve.over(spaces.n_actions).n_outputs + spaces.n_actions / 16 if spaces.quantities else spaces.n_actions

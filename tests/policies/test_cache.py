@@ -35,7 +35,7 @@ class Decider:
 
 
 def answer(states):
-    return (states * np.array([3, 1_000_003, 7919])).sum(axis=1) % 1009
+    return (states * (7919 + 1_000_003 * np.arange(states.shape[1]))).sum(axis=1) % 1009
 
 
 EDGES = [sign * 2**bits + step for sign in (1, -1) for bits in (0, 18, 21, 42, 62) for step in (-1, 0, 1)]
@@ -47,6 +47,15 @@ def test_states_too_large_to_pack_are_never_confused(rows):
     decider = Decider(3)
     for _ in range(2):
         np.testing.assert_array_equal(decider.decide(states), answer(states))
+
+
+@given(st.integers(2, cache.MAX_SIZE), st.sampled_from([1, -1, 2**9, 2**40]))
+def test_long_states_that_differ_in_one_number_are_never_confused(size, number):
+    states = number * np.eye(size, dtype=np.int64)
+    decider = Decider(size)
+    for _ in range(2):
+        np.testing.assert_array_equal(decider.decide(states), answer(states))
+    assert decider.asked < 1.2 * size or abs(number) > 1
 
 
 def test_a_state_is_decided_once():

@@ -1,5 +1,6 @@
 import random
 import threading
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -154,3 +155,62 @@ def test_cartpole_is_solved_and_the_policy_runs_in_the_real_env(cli):
         observation, _, ended, cut, _ = env.step(policy(observation))
         over, steps = ended or cut, steps + 1
     assert steps == 500
+
+
+class Dials(gymnasium.Env):
+    """Set each dial to the one level that is shown."""
+
+    observation_space = spaces.Discrete(3)
+
+    def __init__(self, dials=20):
+        self.action_space = spaces.MultiDiscrete([4, 5] * (dials // 2), start=[1] * dials)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = self.np_random.integers(3)
+        return self.shown, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self.shown, -float(np.abs(action - 2 - self.shown).sum()), True, False, {}
+
+
+class BarredDials(Dials):
+    """No dial may be at 3."""
+
+    def action_masks(self):
+        return np.concatenate([np.arange(1, size + 1) != 3 for size in self.action_space.nvec])
+
+    def step(self, action):
+        assert 3 not in action
+        return super().step(action)
+
+
+class JointlyBarredDials(Dials):
+    def action_masks(self):
+        return np.indices(self.action_space.nvec).sum(axis=0) <= 4
+
+
+def test_a_huge_grid_of_actions_is_learned_in_parts(tmp_path):
+    assert distrcpi.train(Dials(), iterations=2, workers=1, out=tmp_path).score.mean == 0
+    policy = distrcpi.load_policy(tmp_path, Dials())
+    assert policy.predict([0, 2]).tolist() == [[2] * 20, [4] * 20]
+    assert policy(0, [True, False, False, False] + [True] * 86).tolist() == [1] + [2] * 19
+    assert distrcpi.report(tmp_path, Dials()).exists()
+
+
+def test_masks_of_a_large_grid_hold_for_each_entry_or_jointly():
+    start = {"policy": lambda shown: np.ones(4, int), "iterations": 1, "states": 200, "budget": 1, "workers": 1}
+    assert distrcpi.train(BarredDials(4), **start).score.mean == pytest.approx(-4 / 3, abs=0.5)
+    env = JointlyBarredDials(4)
+    assert distrcpi.train(env, **start).policy(2, env.action_masks()).sum() <= 8
+
+
+def test_a_large_grid_that_format_1_numbered_still_opens():
+    run = Path(__file__).parent.parent / "stored" / "format-1" / "grid"
+    env = BarredDials(4)
+    policy = distrcpi.load_policy(run, env)
+    in_a_loop = [env.reset(seed=seed) and env.step(policy(env.shown, env.action_masks()))[1] for seed in range(300)]
+    score = distrcpi.evaluate(env, policy, episodes=300, workers=1)["policy"]
+    assert score.mean == pytest.approx(np.mean(in_a_loop), abs=0.5)
+    assert score.mean > -3

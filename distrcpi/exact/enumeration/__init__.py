@@ -33,6 +33,8 @@ _OUTCOMES_PER_PAUSE = 10_000
 
 def enumerate_model(model: Model, max_states: int = MAX_STATES) -> TabularMDP:
     """A trial comes first. Another follows from a sample of the states found, which episodes may seldom reach."""
+    if model.varied:
+        raise InputError("A Family cannot be solved whole. Take one of its members, such as family.member(name=value).")
     if not model.spaces.integer_states:
         raise InputError(f"{model.name} has float states. Only a model with integer states can be solved exactly.")
     model = apply_findings(run_trial(model, [RandomPolicy()], Trial()), model)

@@ -7,7 +7,9 @@ import numpy as np
 
 from distrcpi.core.errors import InputError
 from distrcpi.models.codec import Codec
+from distrcpi.models.parts import marks_by_part
 from distrcpi.models.spaces import Spaces
+from distrcpi.policies.calling import CallablePolicy
 from distrcpi.simulators.gym.dynamics import Snapshot
 from distrcpi.simulators.gym.simulator import EnvSimulator
 
@@ -26,16 +28,17 @@ class EnvCodec(Codec):
         return np.fromiter(given, object, len(given))
 
     def row(self, state: Any) -> np.ndarray:
-        """Its last number, the handle, is not used by a policy."""
-        row = np.ones(self.spaces.state_size)
+        """The handle is not used by a policy."""
+        row = np.zeros(self.spaces.state_size)
+        up_to_handle = row[: -len(self.spaces.parts) - 1]
         if isinstance(state, Snapshot):
-            row[:-1] = state.row
+            up_to_handle[:] = state.row
         else:
-            self._put_observation(state, row)
+            self._put_observation(state, up_to_handle)
         return row
 
     def _put_observation(self, observation: Any, row: np.ndarray) -> None:
-        n_features = self.spaces.n_features
+        n_features = self.simulator.observations.size
         try:
             features = self.simulator.observations.features(observation)
             row[:n_features] = features
@@ -43,13 +46,14 @@ class EnvCodec(Codec):
                 raise ValueError(f"it must have {n_features} finite numbers")
         except (ValueError, TypeError, IndexError, KeyError) as error:
             raise InputError(f"{observation!r} is not an observation of {self.name}: {error}") from None
-        row[n_features:-1] = self.simulator.mask_source.shown_by(observation)
+        row[n_features:] = self.simulator.mask_source.shown_by(observation)
 
     def rows(self, states: Any) -> np.ndarray:
         return np.array([self.row(state) for state in states]).reshape(-1, self.spaces.state_size)
 
     def mask(self, given: Any) -> np.ndarray:
-        return self.simulator.actions.mask(given)
+        marks = self.simulator.actions.mask(given)
+        return marks_by_part(marks, self.spaces.parts) if self.spaces.parts else marks
 
     def actions(self, numbers: Any) -> Any:
         return self.simulator.actions.value(numbers)
@@ -60,6 +64,8 @@ class EnvCodec(Codec):
 
         def action_number(row: np.ndarray) -> int:
             observation = observations.observation(row[: observations.size])
+            if isinstance(function, CallablePolicy):
+                return actions.number(function(observation, self.simulator.mask_source.mask_in(row, observations.size)))
             return actions.number(function(observation))
 
         return action_number

@@ -1,6 +1,7 @@
-"""How an environment steps in lanes. A row holds the features, the mask if there is one and, last, a handle.
+"""How an environment steps in lanes. A row holds the features, the mask if there is one, and a handle.
 
 The handle -1 - i stands for snapshot i of those that rollouts start from. A positive one stands for an open copy.
+For an action in parts, the room for those comes last, as in a simulator's row.
 """
 
 import itertools
@@ -16,6 +17,7 @@ from distrcpi.core.errors import blame
 from distrcpi.core.keys import derive, key_of
 from distrcpi.models.dynamics import Dynamics, Observer
 from distrcpi.models.lanes import Lanes
+from distrcpi.models.parts import whole_actions
 from distrcpi.models.spaces import Spaces
 from distrcpi.processes import watchdog
 from distrcpi.simulators.gym.simulator import EnvSimulator
@@ -24,10 +26,12 @@ from distrcpi.simulators.gym.simulator import EnvSimulator
 class Snapshot:
     """An environment in the middle of an episode."""
 
-    def __init__(self, saved: bytes, observation: Any, row: np.ndarray) -> None:
+    def __init__(self, saved: bytes, observation: Any, row: np.ndarray, room: np.ndarray) -> None:
         self.saved = saved
         self.observation = observation
         self.row = row
+        """Up to the handle."""
+        self.room = room
 
     def __repr__(self) -> str:
         return f"Snapshot({self.observation!r})"
@@ -38,6 +42,7 @@ class EnvDynamics(Dynamics):
 
     def __init__(self, simulator: EnvSimulator, spaces: Spaces) -> None:
         super().__init__(simulator, spaces)
+        self.handle_place = spaces.state_size - len(spaces.parts) - 1
         self.snapshots = np.empty(0, object)
         self.open_copies: dict[float, gymnasium.Env] = {}
         """By handle."""
@@ -51,7 +56,10 @@ class EnvDynamics(Dynamics):
         return Routine(_Step(self, lanes))
 
     def observer(self, lanes: Lanes) -> Observer:
-        return Observer([], lanes.states[: self.spaces.n_features])
+        if not lanes.parts:
+            return Observer([], lanes.states[: self.spaces.n_features])
+        observe = _Observe(lanes, self.spaces.n_features)
+        return Observer([Routine(observe)], observe.features)
 
     def start_states(self, key: int, first: int, count: int) -> np.ndarray:
         keys = derive(key_of(key, "reset"), np.arange(first, first + count)).tolist()
@@ -62,9 +70,15 @@ class EnvDynamics(Dynamics):
         self.snapshots = states
         self.open_copies = {}
         self.keeps_finished = reversible
-        rows = np.array([state.row for state in states], float).reshape(len(states), self.spaces.state_size - 1)
+        rows = np.array([state.row for state in states], float).reshape(len(states), self.handle_place)
         handles = -1.0 - np.arange(len(states))
-        return np.column_stack([rows, handles])
+        rooms = np.array([state.room for state in states], float).reshape(len(states), len(self.spaces.parts))
+        return np.column_stack([rows, handles, rooms])
+
+    def with_parts_of(self, rows: np.ndarray, states: np.ndarray) -> np.ndarray:
+        rooms = rows[:, self.handle_place + 1 :]
+        pairs = zip(states, rooms, strict=True)
+        return np.fromiter((Snapshot(each.saved, each.observation, each.row, room) for each, room in pairs), object)
 
     def from_rows(self, rows: np.ndarray) -> np.ndarray:
         return np.fromiter(map(self._state_of, rows), object, len(rows))
@@ -77,12 +91,26 @@ class EnvDynamics(Dynamics):
         return self._snapshot(env, transition.row)
 
     def _state_of(self, row: np.ndarray) -> Snapshot:
-        handle = row[-1]
-        return self._snapshot(self.open_copies[handle], row[:-1])
+        handle = row[self.handle_place]
+        return self._snapshot(self.open_copies[handle], row[: self.handle_place])
 
     def _snapshot(self, env: gymnasium.Env, row: np.ndarray) -> Snapshot:
-        observation = self.simulator.observations.observation(row[: self.spaces.n_features])
-        return Snapshot(self.simulator.copier.save(env), observation, row)
+        observations = self.simulator.observations
+        observation = observations.observation(row[: observations.size])
+        return Snapshot(self.simulator.copier.save(env), observation, row, np.zeros(len(self.spaces.parts)))
+
+
+class _Observe:
+    """The observation's features, and then the room for the parts."""
+
+    def __init__(self, lanes: Lanes, n_features: int) -> None:
+        self.lanes = lanes
+        self.places = np.r_[: n_features - lanes.parts, -lanes.parts : 0]
+        self.features = np.zeros((n_features, lanes.width))
+
+    def run(self, n: int) -> int:
+        self.features[:, :n] = self.lanes.states[self.places, :n]
+        return n
 
 
 class _Step:
@@ -95,14 +123,16 @@ class _Step:
 
     def run(self, n: int) -> int:
         lanes = self.lanes
-        actions = lanes.action[:n].tolist()
+        actions = whole_actions(lanes.states.T[:n], lanes.action[:n], lanes.parts) if lanes.parts else lanes.action[:n]
         keys = lanes.key[:n].tolist()
         transitions = []
-        for env, action, key in zip(self._copies(n), actions, keys, strict=True):
+        for env, action, key in zip(self._copies(n), actions.tolist(), keys, strict=True):
             transitions.append(self.dynamics.simulator.step(env, action, key))
             watchdog.feed()
         rows, rewards, terminated, truncated = zip(*transitions, strict=True)
-        lanes.states[:-1, :n] = np.array(rows).T
+        handle_place = self.dynamics.handle_place
+        lanes.states[:handle_place, :n] = np.array(rows).T
+        lanes.states[handle_place + 1 :, :n] = 0
         lanes.reward[:n] = rewards
         lanes.done[:n] = np.logical_or(terminated, np.logical_and(truncated, lanes.whole_episodes))
         return n
@@ -113,7 +143,7 @@ class _Step:
         before = dynamics.open_copies
         if not dynamics.keeps_finished:
             dynamics.open_copies = {}
-        handles = self.lanes.states[-1]
+        handles = self.lanes.states[dynamics.handle_place]
         for lane, handle in enumerate(handles[:n].tolist()):
             if handle < 0:
                 snapshot = dynamics.snapshots[int(-1 - handle)]

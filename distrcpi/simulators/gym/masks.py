@@ -26,7 +26,7 @@ class MaskSource(ABC):
     @property
     def size(self) -> int:
         """How many numbers it adds to a row."""
-        return self.actions.count
+        return self.actions.mask_size
 
     @abstractmethod
     def read(self, env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> ArrayLike:
@@ -43,9 +43,8 @@ class MaskSource(ABC):
         """The environment is not asked once its episode has ended."""
         return np.concatenate([features, np.ones(self.size)])
 
-    def allowed_in(self, row: np.ndarray, n_features: int) -> np.ndarray | range:
-        """The action numbers."""
-        return np.flatnonzero(row[n_features:])
+    def mask_in(self, row: np.ndarray, n_features: int) -> np.ndarray:
+        return row[n_features : n_features + self.size]
 
     def shown_by(self, observation: Any) -> np.ndarray | bool:
         """The mask as far as an observation tells, or True for every action."""
@@ -79,7 +78,7 @@ class NoMask(MaskSource):
     size = 0
 
     def read(self, env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> ArrayLike:
-        return np.ones(self.actions.count)
+        return np.ones(self.actions.mask_size)
 
     def after_reset(self, observation: Any, info: dict[str, Any]) -> MaskSource:
         if _KEY in info:
@@ -94,8 +93,8 @@ class NoMask(MaskSource):
     def terminal_row(self, features: np.ndarray) -> np.ndarray:
         return features
 
-    def allowed_in(self, row: np.ndarray, n_features: int) -> range:
-        return range(self.actions.count)
+    def mask_in(self, row: np.ndarray, n_features: int) -> np.ndarray:
+        return np.ones(self.actions.mask_size)
 
 
 def mask_source_of(env: gymnasium.Env, actions: Actions) -> MaskSource:
@@ -111,3 +110,16 @@ class MaskInRow:
 
     def allowed(self, state: np.ndarray, action: int) -> bool:
         return state[self.offset + action] != 0
+
+
+class PartMaskInRow:
+    """The same for an action in parts. A part's size is a limit too, with or without a source."""
+
+    def __init__(self, offset: int, sizes: tuple[int, ...], source: MaskSource) -> None:
+        self.sizes = np.array(sizes)
+        self.offsets = offset + self.sizes.cumsum() - self.sizes
+        self.has_marks = source.size > 0
+
+    def allowed(self, state: np.ndarray, action: int) -> bool:
+        part = int(state[-1])
+        return action < self.sizes[part] and (not self.has_marks or state[self.offsets[part] + action] != 0)

@@ -1,5 +1,7 @@
 """An environment as something that can be reset, stepped and copied at will."""
 
+from collections.abc import Callable
+from copy import copy
 from typing import NamedTuple
 
 import gymnasium
@@ -9,7 +11,7 @@ from distrcpi.simulators.description import Description
 from distrcpi.simulators.gym.copies import copier_for
 from distrcpi.simulators.gym.layers import time_limit
 from distrcpi.simulators.gym.masks import mask_source_of
-from distrcpi.simulators.gym.spaces import GridActions, Observations, actions_of
+from distrcpi.simulators.gym.spaces import GridActions, Observations, PartActions, actions_of
 
 
 class Transition(NamedTuple):
@@ -33,11 +35,24 @@ class EnvSimulator:
         self.goal = env.spec.reward_threshold if env.spec else None
         self.actions = actions_of(env.action_space)
         self.observations = Observations(env.observation_space)
-        self.n_actions = self.actions.count
         self.copier = copier_for(env)
         self.mask_source = mask_source_of(env, self.actions)
-        if isinstance(self.actions, GridActions):
-            self.action_features = self.actions.features
+
+    def numbered(self) -> "EnvSimulator":
+        """The same with a number for each whole action, where they are in parts."""
+        assert isinstance(self.actions, PartActions)
+        other = copy(self)
+        other.actions = self.actions.grid
+        other.mask_source = type(self.mask_source)(other.actions)
+        return other
+
+    @property
+    def n_actions(self) -> int | tuple[int, ...]:
+        return self.actions.parts or self.actions.count
+
+    @property
+    def action_features(self) -> Callable[[int], np.ndarray] | None:
+        return self.actions.features if isinstance(self.actions, GridActions) and self.actions.is_large else None
 
     @property
     def name(self) -> str:
@@ -52,7 +67,7 @@ class EnvSimulator:
         features = self.observations.features(observation)
         return env, Transition(self.mask_source.row(features, env, observation, info))
 
-    def step(self, env: gymnasium.Env, action: int, key: int) -> Transition:
+    def step(self, env: gymnasium.Env, action: int | list[int], key: int) -> Transition:
         self.copier.generators.reseed(key)
         observation, reward, terminated, truncated, info = env.step(self.actions.value(action))
         features = self.observations.features(observation)

@@ -10,11 +10,19 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from distrcpi.core.errors import InputError
 
+_MOST_NUMBERED = 256  # combinations of a grid. With more, its entries are chosen in turn.
+
 
 class Actions(ABC):
     count: int
     first = 0
     """The value of action number 0, where the values are consecutive integers."""
+    parts: tuple[int, ...] = ()
+    """The size of each, if an action is in parts. What stands for it is then a row of numbers."""
+
+    @property
+    def mask_size(self) -> int:
+        return sum(self.parts) or self.count
 
     @abstractmethod
     def value(self, number: Any) -> Any:
@@ -30,8 +38,8 @@ class Actions(ABC):
         return self._by_number(flat != 0)
 
     def _by_number(self, mask: np.ndarray) -> np.ndarray:
-        if len(mask) != self.count:
-            raise InputError(f"An action mask must have {self.count} entries, not {len(mask)}.")
+        if len(mask) != self.mask_size:
+            raise InputError(f"An action mask must have {self.mask_size} entries, not {len(mask)}.")
         return mask
 
 
@@ -67,6 +75,10 @@ class GridActions(Actions):
         digits = np.ravel(value - self.start)
         return np.ravel_multi_index(tuple(digits), self.sizes.ravel())
 
+    @property
+    def is_large(self) -> bool:
+        return self.count > _MOST_NUMBERED
+
     def features(self, number: int) -> np.ndarray:
         return self.value(number).ravel()
 
@@ -78,17 +90,46 @@ class GridActions(Actions):
         return np.logical_and.reduce(np.meshgrid(*by_dimension, indexing="ij")).ravel()
 
 
+class JointMask(InputError):
+    """It marks whole combinations, which an action in parts has no numbers for."""
+
+
+class PartActions(Actions):
+    """The entries of a grid's action, each as a part. A mask has the marks of each in turn."""
+
+    def __init__(self, grid: GridActions) -> None:
+        self.grid = grid
+        self.count = grid.count
+        self.parts = tuple(grid.sizes.ravel().tolist())
+
+    def value(self, number: Any) -> np.ndarray:
+        offsets = np.reshape(number, (*np.shape(number)[:-1], *self.grid.sizes.shape))
+        return (offsets + self.grid.start).astype(self.grid.dtype)
+
+    def number(self, value: Any) -> np.ndarray:
+        return np.ravel(value - self.grid.start)
+
+    def _by_number(self, mask: np.ndarray) -> np.ndarray:
+        if len(mask) == self.count != self.mask_size:
+            raise JointMask(f"Give the marks of each entry of the action in turn, {self.mask_size} in all.")
+        return super()._by_number(mask)
+
+
 def actions_of(space: spaces.Space) -> Actions:
     if isinstance(space, spaces.Discrete):
         return DiscreteActions(space)
     if isinstance(space, spaces.MultiDiscrete):
-        return GridActions(np.array(space.nvec), np.array(space.start), space.dtype)
+        return _in_parts_if_many(GridActions(np.array(space.nvec), np.array(space.start), space.dtype))
     if isinstance(space, spaces.MultiBinary):
-        return GridActions(np.full(space.shape, 2), np.zeros(space.shape, int), space.dtype)
+        return _in_parts_if_many(GridActions(np.full(space.shape, 2), np.zeros(space.shape, int), space.dtype))
     raise InputError(
         f"The action space {space} is not discrete. Wrap the environment in a gymnasium.ActionWrapper that "
         "offers a Discrete or MultiDiscrete grid of its actions."
     )
+
+
+def _in_parts_if_many(grid: GridActions) -> Actions:
+    return PartActions(grid) if grid.is_large and grid.sizes.size > 1 else grid
 
 
 class Observations:

@@ -43,12 +43,14 @@ def _step_beside_copies(simulator: EnvSimulator) -> None:
             copy = None
 
 
-def _random_action(simulator: EnvSimulator, row: np.ndarray, rng: np.random.Generator) -> int:
+def _random_action(simulator: EnvSimulator, row: np.ndarray, rng: np.random.Generator) -> int | list[int]:
     n_features = simulator.observations.size
-    allowed = simulator.mask_source.allowed_in(row, n_features)
-    if not len(allowed):
+    parts = simulator.actions.parts
+    by_part = np.split(simulator.mask_source.mask_in(row, n_features), np.cumsum(parts, dtype=int)[:-1])
+    if not all(marks.any() for marks in by_part):
         raise SimulatorError(f"No action is allowed after the observation {row[:n_features]}.")
-    return int(allowed[rng.integers(len(allowed))])
+    chosen = [int(rng.choice(np.flatnonzero(marks))) for marks in by_part]
+    return chosen if parts else chosen[0]
 
 
 def _are_same(first: Transition, second: Transition) -> bool:

@@ -150,7 +150,7 @@ class _Refit(PolicyFit):
         return self._fitted
 
     def _pooled(self, evidence: Evidence) -> Evidence:
-        """With that of recent iterations which rolled out the same policy, or one as good. If it mostly ties, any will do."""
+        """With that of recent iterations whose policy was as good as this one. If it mostly ties, any will do."""
         past = self.past
         mostly_tied = np.mean(evidence.informative) < _MOSTLY_TIED
         earlier = [
