@@ -1,7 +1,7 @@
 # The image for kuberay.yaml and launcher.yaml. From the repository's root:
 #
 #   docker build -f cluster/Dockerfile -t distrcpi .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's health checks use wget. The cluster launcher uses rsync and ssh.
 RUN apt-get update \

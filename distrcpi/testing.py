@@ -130,7 +130,7 @@ def _favours_no_index(allocator: AllocatorLike) -> None:
         answers = np.concatenate(
             [run_allocator(allocator, _constant, np.ones((30, 4)), budget, seed=s).best() for s in range(30)]
         )
-        shares = np.bincount(answers[answers >= 0], minlength=4) / max((answers >= 0).sum(), 1)
+        shares = np.bincount(answers[answers >= 0], minlength=4) / max(int((answers >= 0).sum()), 1)
         _require(
             shares.max() < 0.4, f"Among equal actions it picks action {shares.argmax()} {shares.max():.0%} of the time."
         )

@@ -27,7 +27,7 @@ INTRODUCTION = """# Reference
 | `AllocatorLike` | An allocator, its class, `file.py:Class`, or a [name](allocators.md#which-to-use) with optional parameters. |
 """  # noqa: E501
 SECTIONS = {
-    "Models": ["Simulator", "check", "Checked", "TabularMDP"],
+    "Models": ["Simulator", "Family", "check", "Checked", "TabularMDP"],
     "Training": ["train", "Result", "Policy", "CallablePolicy", "load_policy"],
     "Scores": ["evaluate", "Evaluation", "PairedScores", "Score"],
     "Q values": ["estimate_q", "QEstimates", "sample_states"],

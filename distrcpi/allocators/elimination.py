@@ -65,7 +65,7 @@ class SuccessiveRejects(_Elimination):
     """Drop one action a phase (Audibert, Bubeck and Munos 2010)."""
 
     def schedule(self, n_actions: int, n: int) -> list[Phase]:
-        return list(map(Phase, range(n_actions, 1, -1), rejects_lengths(n_actions, n).tolist()))
+        return list(map(Phase, range(n_actions, 1, -1), rejects_lengths(n_actions, n).tolist(), strict=True))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """`check`: a long trial of a simulator, and a measure of its speed."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import dataclass

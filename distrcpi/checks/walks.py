@@ -39,7 +39,7 @@ class Walked(NamedTuple):
     elapsed: Any
     measures: np.ndarray
 
-    def first(self, n: int) -> "Walked":
+    def first(self, n: int) -> Walked:
         return Walked(*(values[:n] for values in self))
 
     def decisions(self, model: Model) -> tuple[np.ndarray, np.ndarray]:

@@ -48,7 +48,7 @@ def evaluate(
     options.show(as_json, {"score": score.mean, "interval": [score.low, score.high]} | scores.to_dict(), scores)
 
 
-def _show_gap(simulator: Any, policy: "CallablePolicy", discount: float, as_json: bool) -> None:
+def _show_gap(simulator: Any, policy: CallablePolicy, discount: float, as_json: bool) -> None:
     from distrcpi.exact import optimality_gap
 
     optimum = distrcpi.solve(simulator, discount)

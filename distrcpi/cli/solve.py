@@ -40,7 +40,7 @@ def solve(
     typer.echo(_text(solution, rows))
 
 
-def _data(solution: "Solution", with_trace: bool) -> dict[str, Any]:
+def _data(solution: Solution, with_trace: bool) -> dict[str, Any]:
     mdp = solution.mdp
     data = {
         "start_value": solution.start_value,
@@ -56,7 +56,7 @@ def _data(solution: "Solution", with_trace: bool) -> dict[str, Any]:
     return data
 
 
-def _values_and_policy(solution: "Solution") -> dict[str, list]:
+def _values_and_policy(solution: Solution) -> dict[str, list]:
     return {
         "values": solution.values.tolist(),
         "policy": [solution.action_name(state) for state in range(solution.mdp.n_states)],
@@ -71,11 +71,11 @@ class _Line(NamedTuple):
     action: str
 
 
-def _lines(solution: "Solution", most_states: int) -> list[_Line]:
+def _lines(solution: Solution, most_states: int) -> list[_Line]:
     return [_line(solution, state) for state in range(min(solution.mdp.n_states, most_states))]
 
 
-def _line(solution: "Solution", state: int) -> _Line:
+def _line(solution: Solution, state: int) -> _Line:
     is_terminal = solution.policy[state] < 0
     action = "(terminal)" if is_terminal else _printable(solution.action_name(state))
     return _Line(_printable(solution.mdp.name(state)), f"{solution.values[state]:.6f}", action)
@@ -85,12 +85,12 @@ def _printable(name: object) -> str:
     return str(name) if str(name).isprintable() else repr(name)
 
 
-def _trace_line(stage: "Solution", most_states: int) -> str:
+def _trace_line(stage: Solution, most_states: int) -> str:
     states = [" ".join(line).strip() for line in _lines(stage, most_states)]
     return f"{stage.iterations:>4}  {' | '.join(states)}"
 
 
-def _text(solution: "Solution", most_states: int) -> str:
+def _text(solution: Solution, most_states: int) -> str:
     mdp = solution.mdp
     if mdp.average_reward:
         value_title = "relative value"

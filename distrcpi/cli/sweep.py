@@ -44,11 +44,11 @@ def sweep(
         raise typer.Exit(1)
 
 
-def _default_folder(grid: "Grid", file: Path) -> Path:
+def _default_folder(grid: Grid, file: Path) -> Path:
     return Path("runs", file.stem) if grid.out is None else Path(grid.out)
 
 
-def _run_with_progress(out: Path, grid: "Grid", placement: "Placement") -> "Summary":
+def _run_with_progress(out: Path, grid: Grid, placement: Placement) -> Summary:
     from distrcpi.sweeps.run import run_into
     from distrcpi.training.progress import new_bar
 
@@ -66,7 +66,7 @@ def _lines_due(done: int, total: int) -> int:
     return done * _PROGRESS_LINES // total
 
 
-def _show_plan(plan: "Plan", as_json: bool) -> None:
+def _show_plan(plan: Plan, as_json: bool) -> None:
     lines = [
         f"{plan.cells:,} cells: {plan.stored:,} stored, {plan.to_run:,} to run.",
         f"At most {plan.rollouts:,} rollouts; {plan.largest_cell:,} in the largest cell.",
@@ -78,7 +78,7 @@ def _show_plan(plan: "Plan", as_json: bool) -> None:
     options.show(as_json, plan._asdict(), "\n".join(lines))
 
 
-def _show_summary(summary: "Summary", out: Path, as_json: bool) -> None:
+def _show_summary(summary: Summary, out: Path, as_json: bool) -> None:
     data = summary._asdict() | {"out": str(out)}
     if summary.error is None:
         del data["error"]

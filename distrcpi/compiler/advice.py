@@ -36,7 +36,7 @@ _ADVICE = {
     r"setitem\(readonly": "a write to a field or a global. Keep what changes in the state, or make an array here",
     r"Enum class": "a loop over an enum, its len(), or a call of it. Use range() and compare with its members",
     r"Enum<": "an enum where a number is needed. Use an IntEnum, and wrap its member in int()",
-    r"No implementation of function (npy_|np_|array_)?(?P<name>\w+)\(.*\b(?P<keyword>\w+)=": (
+    r"No implementation of function (npy_|np_|array_)?(?P<name>\w+)\(.*(?<!<)\b(?P<keyword>\w+)=": (
         "{name}() with {keyword}=. Write it as a loop"
     ),
     r"No implementation of function (npy_|np_|array_)?(?P<name>\w+)\(": (

@@ -12,7 +12,6 @@ import secrets
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 
 import llvmlite
 import numba
@@ -29,7 +28,7 @@ from numba.misc.appdirs import user_cache_dir
 _PACKAGE = Path(__file__).parent.parent
 _CHECKSUM_BYTES = 32
 
-_Overload: TypeAlias = Signature | tuple[types.Type, ...]
+type _Overload = Signature | tuple[types.Type, ...]
 """numba names one compiled form of a function by its signature, or by the types of its arguments."""
 
 

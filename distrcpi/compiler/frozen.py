@@ -32,14 +32,14 @@ class Unusable:
 class FrozenNamespace:
     """The attributes of a module, class or object that the code might read."""
 
-    members: dict[str, "Frozen"] = field(default_factory=dict)
+    members: dict[str, Frozen] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class FrozenTuple:
     kind: FrozenValue
     """`tuple`, or the class of a named tuple."""
-    items: list["Frozen"]
+    items: list[Frozen]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,10 @@ class FrozenFunction:
 
     code: CodeType
     is_ours: bool
-    variables: dict[str, "Frozen"] = field(default_factory=dict)
+    variables: dict[str, Frozen] = field(default_factory=dict)
     """Those of its module and of the functions around it."""
-    defaults: list["Frozen"] = field(default_factory=list)
-    keyword_defaults: dict[str, "Frozen"] = field(default_factory=dict)
+    defaults: list[Frozen] = field(default_factory=list)
+    keyword_defaults: dict[str, Frozen] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     """The attribute names used by it and by all that it calls. Only the function that `freeze` returns has them."""
 

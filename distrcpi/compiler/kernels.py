@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 
 from distrcpi.compiler.cache import DiskCache, source_digest
 from distrcpi.usercode.bytecode import globals_of
 
-F = TypeVar("F", bound=Callable[..., object])
-
 JIT_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., object]](function: F) -> F:
     """Compile a function of arrays that calls compiled code from its own file only."""
     source = source_digest(Path(function.__code__.co_filename))
     variables = globals_of(cast(FunctionType, function))

@@ -83,7 +83,7 @@ def _call_python(typing: Context, address: types.Type, n: types.Type) -> Definit
     return types.none(types.int64, types.int64), build
 
 
-def _finish_from_compiled_code(self: "Lanewise", n: int) -> None:
+def _finish_from_compiled_code(self: Lanewise, n: int) -> None:
     _call_python(self.address, n)
 
 

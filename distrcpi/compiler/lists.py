@@ -62,7 +62,7 @@ def _exact_array(items: list | tuple) -> np.ndarray | None:
     """None if the items are ragged or not numbers, or if a large integer would be rounded to a float."""
     try:
         array = np.array(items)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
     if not is_numeric_array(array):
         return None

@@ -197,4 +197,4 @@ def _holds_python_numbers(value: object, converted: object) -> bool:
     if type(value) is not tuple:
         return type(value) in _PYTHON_NUMBERS
     converted_items = converted if type(converted) is tuple else value  # an array that is not mixed has no mixed row
-    return all(map(_holds_python_numbers, value, converted_items))
+    return all(map(_holds_python_numbers, value, converted_items, strict=True))

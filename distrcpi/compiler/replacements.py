@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import TypeVar
-
-F = TypeVar("F", bound=Callable[..., object])
 
 
-def compiled_as(replacement: Callable[..., object]) -> Callable[[F], F]:
+def compiled_as[F: Callable[..., object]](replacement: Callable[..., object]) -> Callable[[F], F]:
     """Mark a function as one that compiled code replaces by another function, or by an intrinsic."""
 
     def mark(function: F) -> F:

@@ -62,7 +62,7 @@ def _call(typing: Context, address: types.Type, words: types.Type, n: types.Type
     return types.int64(types.int64, types.int64, types.int64), build
 
 
-def _run_compiled(self: "Routine", n: int) -> int:
+def _run_compiled(self: Routine, n: int) -> int:
     return _call(self.address, self.words, n)
 
 
@@ -107,7 +107,7 @@ def try_bind(obj: Any) -> Routine:
     if name not in _compile_errors:
         try:
             return Routine(obj, packed)
-        except (OSError, MemoryError):
+        except OSError, MemoryError:
             raise
         except Exception as error:  # numba raises many kinds
             _compile_errors[name] = shortened(error)

@@ -46,7 +46,7 @@ def _call_on_row(
     return answer_type(views, row, function, arguments), build
 
 
-def _call_compiled(self: "ObjectTable", number: int, function: Callable[..., Any], arguments: tuple) -> Any:
+def _call_compiled(self: ObjectTable, number: int, function: Callable[..., Any], arguments: tuple) -> Any:
     return _call_on_row(self.views, self.rows[number], function, arguments)
 
 

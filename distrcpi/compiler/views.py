@@ -6,7 +6,7 @@ inlined call (see `attributes`).
 """
 
 import hashlib
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from numba import types
 from numba.core.datamodel import DataModelManager
@@ -15,7 +15,7 @@ from numba.extending import models, register_model
 from distrcpi.compiler.frozen import FrozenFunction
 from distrcpi.compiler.intrinsics import WORD
 
-FieldType: TypeAlias = types.Type | FrozenFunction
+type FieldType = types.Type | FrozenFunction
 """The second is for an attribute that holds a plain function, or a static method."""
 
 

@@ -55,7 +55,7 @@ class Objective:
     """The usual time of a step. It is only for choosing how many steps to take."""
 
     @staticmethod
-    def of(simulator: object) -> "Objective":
+    def of(simulator: object) -> Objective:
         """As a simulator's attributes state it."""
 
         def attribute(name: str) -> Any:
@@ -73,7 +73,7 @@ class Objective:
         has_ceiling = objective.truncates and objective.unit.name == "steps survived"
         return replace(objective, goal=objective.max_steps) if has_ceiling else objective
 
-    def with_discount(self, discount: float) -> "Objective":
+    def with_discount(self, discount: float) -> Objective:
         """A discount below 1 replaces average reward, under which `max_steps` was only a first length to try."""
         discount = as_discount(discount)
         if self.average_reward and discount < 1:

@@ -35,7 +35,7 @@ _MOST_FROM_ONE_DRAW = 2**32  # values of `integers`; 52 bits would not fall even
 _BRANCH_FREE_OUTCOMES = 12  # of a Poisson draw
 
 
-def _compiled_random(self: "Rng") -> float:
+def _compiled_random(self: Rng) -> float:
     counter = fetch_and_add(self, np.uint64(GOLDEN))
     return one_to_two(derive(counter, 0)) - 1.0
 
@@ -50,7 +50,7 @@ def _cos(x: float) -> float:
     return math.cos(x)
 
 
-def _leave_to_python(self: "Rng", count: int) -> int:
+def _leave_to_python(self: Rng, count: int) -> int:
     """It always raises. The `return` gives numba a type for the result."""
     if count > 0:
         raise ValueError

@@ -101,3 +101,13 @@ def sets(simulator: Any, name: str) -> bool:
 def defines(simulator: Any, method: str) -> bool:
     """Whether the simulator has one of the optional methods."""
     return callable(getattr(simulator, method, None))
+
+
+class Adapter:
+    """A simulator of ours that is made from the user's, and goes by its name."""
+
+    simulator: Any
+
+
+def name_of(simulator: object) -> str:
+    return name_of(simulator.simulator) if isinstance(simulator, Adapter) else type(simulator).__name__

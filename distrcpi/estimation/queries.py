@@ -1,7 +1,5 @@
 """`estimate_q` and `sample_states`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`evaluate`, and the choice of an evaluator to suit the objective."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from distrcpi.checks.trial import after_trial

@@ -18,13 +18,13 @@ class EpisodeCount(NamedTuple):
     steps: float = 0.0
 
     @staticmethod
-    def exactly(episodes: int) -> "EpisodeCount":
+    def exactly(episodes: int) -> EpisodeCount:
         return EpisodeCount(episodes, episodes)
 
     def at(self, length: float) -> int:
         return int(np.clip(self.steps / length, self.least, self.most))
 
-    def doubled(self) -> "EpisodeCount":
+    def doubled(self) -> EpisodeCount:
         return EpisodeCount(2 * self.least, 2 * self.most, 2 * self.steps)
 
 
@@ -63,7 +63,7 @@ class Allowance(NamedTuple):
 
 
 def allowance_for(model: Model) -> Allowance:
-    if not model.dynamics.compiles:
+    if not model.compiles:
         return Allowance(steps=4e4, step_weight=model.spaces.passes, longest_episode=64_000, probing=_SPARING)
     steps = 4e7 if model.spaces.integer_states else 4e6  # integer states repeat, so their decisions are cached
     weight = _step_weight(model)

@@ -24,7 +24,7 @@ class Score(NamedTuple):
     """The upper end."""
 
     @staticmethod
-    def of(sample: np.ndarray) -> "Score":
+    def of(sample: np.ndarray) -> Score:
         """The mean of a sample, with Student's interval. One number has no interval, so its error and ends are NaN.
 
         Args:

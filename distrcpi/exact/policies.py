@@ -1,7 +1,5 @@
 """A user's policy as the row of a table that it takes in each state, and what it leaves of the table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

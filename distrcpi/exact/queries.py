@@ -1,7 +1,5 @@
 """The public functions of the exact solvers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

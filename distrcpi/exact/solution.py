@@ -33,7 +33,7 @@ class Solution:
     """On every value. Under average reward, on the long-run average."""
     iterations: int
     """How many the solver took."""
-    stages: tuple["Solution", ...] = ()
+    stages: tuple[Solution, ...] = ()
     """With a horizon, the solution with 1, 2, ... steps left. With a trace, each iteration's values and policy."""
     steps_left: int | None = None
     """The horizon, if it was solved with one."""

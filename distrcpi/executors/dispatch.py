@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from distrcpi.rollouts.tasks import BlockTask, RolloutSettings
 _LARGEST_TASK = 2**22  # rollouts
 _USUAL_STEPS = 100  # of a rollout, until one has been timed
 
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 EpisodeFunction = Callable[[Model, Policy, Episodes], np.ndarray]
 
 
@@ -40,12 +37,14 @@ class Dispatcher:
         answers = self._run(function, (policy,), make_task, np.arange(episodes.size + 1), episodes.span.steps)
         return np.concatenate(list(answers))
 
-    def single(self, function: Callable[[Model, Policy, Task], Answer], policy: Policy, task: Task) -> Answer:
+    def single[Task, Answer](
+        self, function: Callable[[Model, Policy, Task], Answer], policy: Policy, task: Task
+    ) -> Answer:
         """Run a task that cannot be cut."""
         (result,) = self.executor.map(function, (self.model, policy), [task])
         return result.value
 
-    def blocks(
+    def blocks[Answer](
         self,
         function: Callable[[Model, Policy, Critic | None, BlockTask], Answer],
         policy: Policy,
@@ -64,7 +63,7 @@ class Dispatcher:
 
         return self._run(function, (policy, critic), make_task, cuts.rollouts_before, settings.horizon)
 
-    def _run(
+    def _run[Task, Answer](
         self,
         function: Callable[..., Answer],
         shared: tuple,

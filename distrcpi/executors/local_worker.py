@@ -88,7 +88,7 @@ class LocalWorker:
             while future := self._awaited.get():
                 try:
                     future.set_result(pickle.load(self._answers))
-                except (EOFError, pickle.UnpicklingError):
+                except EOFError, pickle.UnpicklingError:
                     future.set_exception(ChildProcessError(f"exit status {self._process.wait()}"))
 
 

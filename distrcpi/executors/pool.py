@@ -8,7 +8,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from distrcpi.core.errors import WorkerError
 from distrcpi.executors import messages
@@ -27,11 +27,10 @@ _LEAST_TO_START = 15.0  # seconds, however short the timeout
 _PING = Work(bool, None).pickled()  # a task that does nothing
 _log = logging.getLogger("distrcpi")
 
-Handle = TypeVar("Handle")
 """That by which a kind of worker gets a shared object."""
 
 
-class Worker(Protocol[Handle]):
+class Worker[Handle](Protocol):
     ready: Future[dict[str, str]]
     """Its `versions()`, once it can take a task."""
 
@@ -50,14 +49,14 @@ class _Event(NamedTuple):
     """None if the future is the worker's `ready`."""
 
 
-class _Published(NamedTuple, Generic[Handle]):
+class _Published[Handle](NamedTuple):
     obj: object
     """Held so that no other object gets its `id`."""
     number: int
     handle: Handle
 
 
-class Pool(Executor, Generic[Handle]):
+class Pool[Handle](Executor):
     def __init__(self, timeout: float | None) -> None:
         self.timeout = timeout or HUNG_AFTER
         self.started: list[Worker[Handle]] = []

@@ -1,15 +1,12 @@
 """The cache in which the driver and each worker hold shared objects."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 KEPT = 4
 """How many shared objects a worker holds."""
 
-Value = TypeVar("Value")
 
-
-class RecentlyUsed(Generic[Value]):
+class RecentlyUsed[Value]:
     """The `KEPT` most recently used values. Two such caches that see the same look-ups hold the same keys."""
 
     def __init__(self) -> None:

@@ -3,6 +3,7 @@
 import functools
 import io
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -76,8 +77,10 @@ class _Pickler(cloudpickle.Pickler):
             self._register(obj.__module__)
         elif isinstance(obj, functools._lru_cache_wrapper) and not is_installed(obj.__module__):
             return _cached, (obj.__wrapped__, obj.cache_parameters())  # pickle would send only its name
-        elif isinstance(obj, functools.cached_property):
-            return type(obj), (obj.func,), {"attrname": obj.attrname}  # without the lock that it has in Python 3.11
+        elif isinstance(obj, ForwardRef):
+            return str, (obj.__forward_arg__,)
+        if isinstance(obj, FunctionType):
+            _settle_annotations(obj)
         return super().reducer_override(obj)
 
     def _register(self, name: str) -> None:
@@ -85,6 +88,14 @@ class _Pickler(cloudpickle.Pickler):
         if module and _is_shipped(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self.registered.append(module)
+
+
+def _settle_annotations(function: FunctionType) -> None:
+    """cloudpickle evaluates them. Where they use names that only a type checker knows, they become text."""
+    try:
+        get_annotations(function)
+    except NameError:
+        function.__annotations__ = get_annotations(function, format=Format.STRING)
 
 
 def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> Callable[..., object]:

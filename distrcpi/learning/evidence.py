@@ -41,14 +41,14 @@ class Evidence:
     """(states, actions, features), if the model has any."""
 
     @staticmethod
-    def joined(parts: Sequence["Evidence"]) -> "Evidence":
+    def joined(parts: Sequence[Evidence]) -> Evidence:
         arrays = [part.arrays() for part in parts]
         return Evidence(**{name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]})
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: values for name, values in vars(self).items() if values is not None}
 
-    def of_states(self, index: np.ndarray) -> "Evidence":
+    def of_states(self, index: np.ndarray) -> Evidence:
         if index.dtype == bool and index.all():
             return self
         return Evidence(**{name: values[index] for name, values in self.arrays().items()})
@@ -81,7 +81,7 @@ class Evidence:
             return np.inf
         return float(np.sqrt(noise / signal))
 
-    def capped(self, rng: np.random.Generator) -> "Evidence":
+    def capped(self, rng: np.random.Generator) -> Evidence:
         """At most as many states as a learner should see, by priority sampling (Duffield, Lund and Thorup 2007)."""
         most = max(min(_MOST_STATES, _MOST_PAIRS // self.actions.shape[1]), 1000)
         if len(self.weight) <= most:
@@ -107,7 +107,7 @@ class Evidence:
             chosen[(np.bincount(which, minlength=len(actions)) + tie_breaker).argmax()] = True
         return actions[chosen]
 
-    def narrowed(self, actions: np.ndarray) -> "Evidence":
+    def narrowed(self, actions: np.ndarray) -> Evidence:
         """With the same sorted `actions` in every state."""
         state, old_place = np.nonzero(np.isin(self.actions, actions) & self.tried)
         new_place = np.searchsorted(actions, self.actions[state, old_place])

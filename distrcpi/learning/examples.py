@@ -27,6 +27,6 @@ class Examples:
     pair_features: np.ndarray | None = None
     """(states, actions, features)."""
 
-    def shunning_untried(self) -> "Examples":
+    def shunning_untried(self) -> Examples:
         """For a policy that will not be told which actions are barred. Only a probability can say "never"."""
         return self if self.regression else replace(self, tried=np.ones_like(self.tried))

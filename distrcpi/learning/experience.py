@@ -20,10 +20,10 @@ class Experience(NamedTuple):
     """Whether the two returns of a couple share their noise, so that their difference tells more than either."""
 
     @staticmethod
-    def joined(parts: Sequence["Experience"]) -> "Experience":
+    def joined(parts: Sequence[Experience]) -> Experience:
         return Experience(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def centred(self, parameter_features: slice) -> "Experience":
+    def centred(self, parameter_features: slice) -> Experience:
         """For relative values. The returns' mean is taken off, which stands for the gain of their steps.
 
         Each member of a family has a gain of its own. These features tell the members apart.

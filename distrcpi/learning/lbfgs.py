@@ -47,7 +47,7 @@ def _assign(layers: Layers, flat: np.ndarray) -> None:
 
 
 @functools.cache
-def _thread_pools() -> "ThreadpoolController":
+def _thread_pools() -> ThreadpoolController:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -38,9 +38,7 @@ class _Networks(NamedTuple):
     of_actions: Layers
 
 
-def fit_pairs(
-    learner: "NetworkLearner", examples: Examples, previous: Policy | None, rng: np.random.Generator
-) -> Policy:
+def fit_pairs(learner: NetworkLearner, examples: Examples, previous: Policy | None, rng: np.random.Generator) -> Policy:
     assert examples.action_features is not None
     standardiser = Standardiser.of(examples.features)
     n_features = examples.features.shape[1]

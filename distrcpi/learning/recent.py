@@ -1,13 +1,9 @@
 """The examples of the last few rounds."""
 
-from typing import Generic, TypeVar
-
 import numpy as np
 
-Arrays = TypeVar("Arrays", bound=tuple)
 
-
-class Recent(Generic[Arrays]):
+class Recent[Arrays: tuple]:
     """Each part is a named tuple of arrays."""
 
     def __init__(self) -> None:

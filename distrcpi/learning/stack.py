@@ -17,7 +17,7 @@ class Standardiser(NamedTuple):
     scale: np.ndarray
 
     @staticmethod
-    def of(features: np.ndarray) -> "Standardiser":
+    def of(features: np.ndarray) -> Standardiser:
         """Constant features are not scaled. Nor are indicators, since a rare one would become huge."""
         mean = features.mean(axis=0)
         deviation = features.std(axis=0)

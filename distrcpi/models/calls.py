@@ -9,9 +9,10 @@ from distrcpi.compiler import Constant, Lanewise, compiled_as
 from distrcpi.compiler.columns import put, scratch, take, with_width
 from distrcpi.core.errors import SimulatorError, blame
 from distrcpi.core.rng import Rng, rng_of
+from distrcpi.core.simulator import name_of
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.masks import Mask
-from distrcpi.models.parts import name_of, shown
+from distrcpi.models.parts import shown
 from distrcpi.models.stepping import caller_for
 
 

@@ -85,9 +85,9 @@ class Codec:
         number = decide(self.row(state))
         return self.names.actions[number] if self.names.actions else self.actions(number)
 
-    def on_rows(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """A user's policy as a function from a row to an action number."""
+    def on_rows(self, function: Callable[..., Any], takes_mask: bool = False) -> Callable[[Any], Any]:
+        """A user's policy as a function from a row to an action number. It may take a mask that is given apart."""
         return function
 
-    def require_same_numbering(self, other: "Codec") -> None:
+    def require_same_numbering(self, other: Codec) -> None:
         """Refuse to use a policy of this model on one that is known to number its states or actions otherwise."""

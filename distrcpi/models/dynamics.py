@@ -11,10 +11,9 @@ import numpy as np
 from distrcpi.compiler import Routine, try_bind
 from distrcpi.core.errors import blame
 from distrcpi.core.keys import derive
-from distrcpi.core.simulator import defines
+from distrcpi.core.simulator import defines, name_of
 from distrcpi.models import calls
 from distrcpi.models.lanes import WIDTH, Lanes
-from distrcpi.models.parts import name_of
 from distrcpi.models.spaces import Spaces
 
 _log = logging.getLogger("distrcpi")

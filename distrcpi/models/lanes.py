@@ -45,7 +45,7 @@ class Lanes:
         self.whole_episodes = False
         """Whether these are episodes, which a time limit ends, and not rollouts."""
 
-    def for_deciding(self) -> "Lanes":
+    def for_deciding(self) -> Lanes:
         """Others that hold the same rows, for a policy or a critic alone."""
         return Lanes(self.state_size, self.states.dtype, self.width, parts=self.parts)
 

@@ -15,7 +15,7 @@ from distrcpi.compiler import Constant, ObjectTable
 from distrcpi.core.errors import InputError, blame
 from distrcpi.core.objective import Objective
 from distrcpi.core.rng import Rng
-from distrcpi.core.simulator import defines, sets
+from distrcpi.core.simulator import Adapter, defines, sets
 from distrcpi.models.calls import fail, require_state
 from distrcpi.models.spaces import Spaces
 from distrcpi.models.stepping import caller_for
@@ -35,12 +35,12 @@ _SHARED = (
 )
 
 
-class Members:
+class Members(Adapter):
     """The members are made anew in each process that runs them."""
 
     def __init__(self, base: Any, varied: Varied, most: int, fixed: Mapping[str, Any] | None = None) -> None:
-        self.base = base
-        """The simulator whose other parameters all members share."""
+        self.simulator = base
+        """The one whose other parameters all members share."""
         self.varied = varied
         self.most = most
         self.fixed = dict(fixed or {})
@@ -52,7 +52,7 @@ class Members:
 
     def member(self, **values: Any) -> Any:
         """The simulator with these values of its parameters."""
-        return construct(type(self.base), parameters_of(self.base) | values)
+        return construct(type(self.simulator), parameters_of(self.simulator) | values)
 
     def narrowed(self, values: Mapping[str, Any]) -> Any:
         """With these parameters set. If none is left to vary, that is one member."""
@@ -61,16 +61,16 @@ class Members:
         return member if len(fixed) == len(self.varied.by_name) else Members(member, self.varied, self.most, fixed)
 
     @cached_property
-    def _running(self) -> "_Running":
+    def _running(self) -> _Running:
         combinations = [values | self.fixed for values in self.varied.combinations(self.most)]
         simulators = [self.member(**values) for values in combinations]
-        spaces = list(map(self._spaces_of, simulators, combinations))
+        spaces = list(map(self._spaces_of, simulators, combinations, strict=True))
         return _Running(simulators, spaces, np.array([self.varied.features(values) for values in combinations]))
 
     def _spaces_of(self, member: Any, values: Mapping[str, Any]) -> Spaces:
         with blame(f"{type(member).__name__} with {values}"):
             spaces = Spaces.of(member)
-        if _common_to(member) != _common_to(self.base):
+        if _common_to(member) != _common_to(self.simulator):
             raise InputError(
                 "The members of a family must have the same discount, max_steps, unit, measures and number of parts. "
                 f"With {values}, one of these changes."
@@ -89,7 +89,7 @@ class Members:
     @property
     def n_actions(self) -> int | tuple[int, ...]:
         most = self._running.action_sizes.max(axis=0).tolist()
-        return tuple(most) if np.ndim(self.base.n_actions) else most[0]
+        return tuple(most) if np.ndim(self.simulator.n_actions) else most[0]
 
     def reset(self, rng: Rng) -> np.ndarray:
         return self._running.drawn(_reset, rng)
@@ -104,15 +104,15 @@ class Members:
 
     @property
     def sample_state(self) -> Callable | None:
-        return self._sample_state if defines(self.base, "sample_state") else None
+        return self._sample_state if defines(self.simulator, "sample_state") else None
 
     @property
     def baseline(self) -> Callable | None:
-        return self._baseline if defines(self.base, "baseline") else None
+        return self._baseline if defines(self.simulator, "baseline") else None
 
     @property
     def pair_features(self) -> Callable | None:
-        return self._pair_features if defines(self.base, "pair_features") else None
+        return self._pair_features if defines(self.simulator, "pair_features") else None
 
     @property
     def action_features(self) -> Callable | None:
@@ -120,9 +120,9 @@ class Members:
 
     @property
     def allowed(self) -> Callable | None:
-        if not (defines(self.base, "allowed") or np.ptp(self._running.action_sizes, axis=0).any()):
+        if not (defines(self.simulator, "allowed") or np.ptp(self._running.action_sizes, axis=0).any()):
             return None
-        return self._allowed_part if np.ndim(self.base.n_actions) else self._allowed
+        return self._allowed_part if np.ndim(self.simulator.n_actions) else self._allowed
 
     def _sample_state(self, rng: Rng) -> np.ndarray:
         return self._running.drawn(_sample_state, rng)

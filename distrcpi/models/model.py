@@ -10,7 +10,7 @@ import numpy as np
 from distrcpi.compiler import Routine
 from distrcpi.core.errors import InputError, SimulatorError, blame
 from distrcpi.core.objective import Objective
-from distrcpi.core.simulator import defines
+from distrcpi.core.simulator import defines, name_of
 from distrcpi.models import calls
 from distrcpi.models.codec import Codec
 from distrcpi.models.dynamics import Dynamics, Observer, PythonDynamics, SimulatorDynamics
@@ -48,9 +48,9 @@ class Model:
         return self.simulator.varied if isinstance(self.simulator, Members) else None
 
     @staticmethod
-    def of(simulator: Any) -> "Model":
+    def of(simulator: Any) -> Model:
         """From an object that keeps the `Simulator` contract."""
-        name = type(simulator).__name__
+        name = name_of(simulator)
         with blame(name):
             objective = Objective.of(simulator)
             spaces = Spaces.of(simulator)
@@ -64,11 +64,11 @@ class Model:
         mask = on_rows if spaces.masked else AllowsAll()
         return Model(name, simulator, spaces, objective, SimulatorDynamics(on_rows, spaces), mask, codec)
 
-    def in_python(self) -> "Model":
+    def in_python(self) -> Model:
         """The same simulator, never compiled."""
         return replace(self, dynamics=PythonDynamics(self.dynamics.simulator, self.spaces))
 
-    def timed(self, step_time: float = 1.0) -> "Model":
+    def timed(self, step_time: float = 1.0) -> Model:
         """The same simulator, now known to return the time that elapsed, which is usually `step_time`."""
         if self.varied and self.objective.average_reward:
             raise InputError(
@@ -79,7 +79,7 @@ class Model:
         dynamics = type(self.dynamics)(self.dynamics.simulator, spaces)
         return replace(self, spaces=spaces, objective=objective, dynamics=dynamics)
 
-    def flattened(self) -> "Model":
+    def flattened(self) -> Model:
         """The same simulator with one number for each whole action, if they are in parts."""
         if not self.spaces.parts:
             return self
@@ -88,9 +88,21 @@ class Model:
         dynamics = type(self.dynamics)(flat, spaces)
         return replace(self, spaces=spaces, dynamics=dynamics, mask=flat, codec=Codec(self.name, spaces))
 
-    def narrowed(self, marks: np.ndarray) -> "Model":
+    def narrowed(self, marks: np.ndarray) -> Model:
         """The same model with only the marked actions. The marks may be changed later."""
         return replace(self, spaces=replace(self.spaces, masked=True), mask=NarrowedMask(self.mask, marks))
+
+    @cached_property
+    def compiles(self) -> bool:
+        """Whether the features and the mask run as machine code, as well as the step. Any of them can make it slow."""
+        if not self.dynamics.compiles:
+            return False
+        routines = list(_observing(self)[1].routines)
+        if self.spaces.masked:
+            routines.append(_asking_mask(self, 1)[1])
+        if self.spaces.n_pair_features:
+            routines.append(_describing(self)[1])
+        return all(routine.compiled for routine in routines)
 
     @cached_property
     def action_features(self) -> np.ndarray | None:

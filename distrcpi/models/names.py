@@ -1,6 +1,5 @@
 """What a simulator calls the entries of its states, its features, its actions and its measures."""
 
-import inspect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, EnumType
@@ -10,6 +9,7 @@ import numpy as np
 
 from distrcpi.core.errors import InputError, SimulatorError
 from distrcpi.models.spaces import Spaces
+from distrcpi.usercode.signatures import arguments_of
 
 MAX_MEASURES = 100
 
@@ -26,14 +26,14 @@ class Names(NamedTuple):
     """The numerator and the denominator of each, among the measures."""
 
     @staticmethod
-    def of(simulator: Any, spaces: Spaces) -> "Names":
+    def of(simulator: Any, spaces: Spaces) -> Names:
         state = _names(simulator, "state_names", spaces.state_size)
         features = _names(simulator, "feature_names", spaces.n_features)
         actions = _names(simulator, "action_names", len(spaces.parts) or spaces.n_actions)
         measures = _names(simulator, "measure_names")
         if len(measures) > MAX_MEASURES:
             raise SimulatorError(f"measure_names has {len(measures):,} names, past the limit of {MAX_MEASURES}.")
-        if measures and len(inspect.signature(simulator.step).parameters) < 4:
+        if measures and len(arguments_of(simulator.step)) < 4:
             raise SimulatorError("With measure_names, define step(self, state, action, rng, measures).")
         if not spaces.has_features:
             features = features or state

@@ -17,7 +17,7 @@ from distrcpi.compiler.columns import scratch
 from distrcpi.core.errors import InputError
 from distrcpi.core.keys import GOLDEN
 from distrcpi.core.rng import Rng
-from distrcpi.core.simulator import defines
+from distrcpi.core.simulator import Adapter, defines
 from distrcpi.models.codec import Codec
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.names import Names
@@ -46,7 +46,7 @@ class _AllowsEveryPart:
         return True
 
 
-class InParts:
+class InParts(Adapter):
     """A simulator whose actions are in parts, as one whose states are rows and whose actions are single parts."""
 
     def __init__(self, simulator: Any, own: Spaces) -> None:
@@ -198,7 +198,7 @@ def marks_by_part(in_turn: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
     return marks
 
 
-class Flattened:
+class Flattened(Adapter):
     """The same simulator with a number for each whole action, as a table needs. The last part counts fastest."""
 
     def __init__(self, in_parts: InParts) -> None:
@@ -232,8 +232,3 @@ class Flattened:
         for part in range(self.parts - 1, -1, -1):
             number, action[part] = divmod(number, self.sizes[part])
         return action
-
-
-def name_of(simulator: object) -> str:
-    """That of the user's own class."""
-    return type(simulator.simulator if isinstance(simulator, InParts | Flattened) else simulator).__name__

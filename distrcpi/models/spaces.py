@@ -1,6 +1,5 @@
 """The sizes of a model's states, actions and features."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from distrcpi.core.keys import key_of
 from distrcpi.core.rng import Rng
 from distrcpi.core.simulator import defines
 from distrcpi.models.lanes import Lanes
+from distrcpi.usercode.signatures import arguments_of
 
 MAX_ACTIONS = 1_000_000
 MAX_PARTS = 1000
@@ -47,7 +47,7 @@ class Spaces:
     """In a family, those that stand for the member. They come last, but for those of an action's parts."""
 
     @staticmethod
-    def of(simulator: Any) -> "Spaces":
+    def of(simulator: Any) -> Spaces:
         """Measured on a few of a simulator's states."""
         parts = parts_of(simulator)
         n_actions = max(parts) if parts else n_actions_of(simulator)
@@ -108,7 +108,7 @@ def parts_of(simulator: Any) -> tuple[int, ...]:
     for method in ("action_features", "pair_features"):
         if defines(simulator, method):
             raise SimulatorError(f"An action in parts cannot have {method}. The policy sees the parts themselves.")
-    if defines(simulator, "allowed") and len(inspect.signature(simulator.allowed).parameters) < 3:
+    if defines(simulator, "allowed") and len(arguments_of(simulator.allowed)) < 3:
         raise SimulatorError(
             "For an action in parts, define allowed(self, state, action, part): may action[part] follow action[:part]?"
         )

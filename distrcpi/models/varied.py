@@ -79,7 +79,7 @@ class Varied:
     by_name: Mapping[str, Interval | Listed]
 
     @staticmethod
-    def of(given: Mapping[str, Any], simulator: object) -> "Varied":
+    def of(given: Mapping[str, Any], simulator: object) -> Varied:
         """An interval between integers has only whole numbers, unless the simulator's own value is a float."""
         if not isinstance(given, Mapping) or not 0 < len(given) <= MAX_VARIED:
             raise InputError(f'Give from 1 to {MAX_VARIED} parameters to vary, such as {{"penalty": (2, 100)}}.')

@@ -15,6 +15,7 @@ from typing import Any
 from distrcpi.core.arguments import unknown
 from distrcpi.core.errors import InputError, blame
 from distrcpi.plugins.files import load_file
+from distrcpi.usercode.signatures import arguments_of
 
 _START_OF_PARAMETERS = r":(?=\s*\w+\s*=)"
 _NEXT_PARAMETER = r",(?=\s*\w+\s*=)"
@@ -26,7 +27,7 @@ def literal(text: str) -> object:
     is_keyword = text.lower() in ("true", "false", "none")
     try:
         return ast.literal_eval(text.title() if is_keyword else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 
@@ -75,7 +76,7 @@ def construct(factory: object, parameters: Mapping[str, Any]) -> Any:
             raise InputError(f"Parameters can be set on a class, not on an instance of {type(factory).__name__}.")
         return factory
     name = getattr(factory, "__name__", "the table")
-    values = _checked(name, inspect.signature(factory).parameters, parameters)
+    values = _checked(name, arguments_of(factory), parameters)
     with blame(name):
         return factory(**values)
 

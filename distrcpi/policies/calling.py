@@ -71,7 +71,7 @@ class CallablePolicy(Policy):
         """
         return self.model.codec.action_by_name(state, self._decide_one)
 
-    def given(self, **parameters: Any) -> "CallablePolicy":
+    def given(self, **parameters: Any) -> CallablePolicy:
         """A family's policy for one member, whose own states it then takes. Keep it for as long as they hold.
 
         Args:

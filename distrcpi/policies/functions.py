@@ -20,9 +20,10 @@ from distrcpi.policies.base import Choosing, Policy
 @dataclass(frozen=True, eq=False)
 class FunctionPolicy(Policy):
     function: Callable[[Any], Any]
+    takes_mask: bool = False
 
     def bind(self, model: Model, lanes: Lanes) -> Routine:
-        function = model.codec.on_rows(self.function)
+        function = model.codec.on_rows(self.function, self.takes_mask)
         if model.varied:
             function = _OnOwnState(function, model.simulator)
         call = _call(function, model, lanes, "The policy")

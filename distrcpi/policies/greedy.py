@@ -26,7 +26,7 @@ class GreedyPolicy(Policy):
     n_features: int
 
     @staticmethod
-    def constant(action: int, n_features: int) -> "GreedyPolicy":
+    def constant(action: int, n_features: int) -> GreedyPolicy:
         return GreedyPolicy(Indifferent(), np.array([action], np.int64), n_features)
 
     @property

@@ -30,7 +30,7 @@ def as_policy(given: PolicyLike | None, model: Model) -> Policy:
     if isinstance(given, CallablePolicy):
         given.model.codec.require_same_numbering(model.codec)
         if model.spaces.parts and not given.model.spaces.parts:  # as 0.1.0 stored that of a MultiDiscrete space
-            return FunctionPolicy(given)
+            return FunctionPolicy(given, takes_mask=True)
         return for_model(given.inner, given.model.varied, model)
     if isinstance(given, Policy):
         return given

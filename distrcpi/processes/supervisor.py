@@ -66,7 +66,7 @@ def remove_afterwards(folder: str) -> None:
         os.write(_folders_pipe, os.fsencode(folder) + b"\0")
 
 
-def kill_all(processes: Iterable["psutil.Process"]) -> None:
+def kill_all(processes: Iterable[psutil.Process]) -> None:
     import psutil
 
     for process in processes:
@@ -74,7 +74,7 @@ def kill_all(processes: Iterable["psutil.Process"]) -> None:
             process.kill()
 
 
-def with_descendants(processes: Iterable["psutil.Process"]) -> list["psutil.Process"]:
+def with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     import psutil
 
     found = []
@@ -126,10 +126,10 @@ class _Parent:
             if pid == self._child:
                 return os.waitstatus_to_exitcode(status)
 
-    def _children(self) -> set["psutil.Process"]:
+    def _children(self) -> set[psutil.Process]:
         return set(self._process.children()) - self._left_alone
 
-    def _descendants(self) -> list["psutil.Process"]:
+    def _descendants(self) -> list[psutil.Process]:
         return with_descendants(self._children())
 
     def _kill_leftovers(self) -> None:

@@ -1,7 +1,5 @@
 """One self-contained page, and PNG figures, for a run or a sweep."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

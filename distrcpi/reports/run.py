@@ -1,7 +1,5 @@
 """The report of a training run."""
 
-from __future__ import annotations
-
 import math
 from operator import attrgetter
 

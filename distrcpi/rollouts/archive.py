@@ -18,10 +18,10 @@ class Archive(NamedTuple):
     visits: np.ndarray
 
     @staticmethod
-    def of(model: Model, states: np.ndarray, steps_left: np.ndarray) -> "Archive":
+    def of(model: Model, states: np.ndarray, steps_left: np.ndarray) -> Archive:
         return Archive(states, model.features(states), steps_left, np.ones(len(states)))
 
-    def merged(self, other: "Archive | None", room: int) -> "Archive":
+    def merged(self, other: Archive | None, room: int) -> Archive:
         """One state stands for each cell of a coarse grid over the features: the one with the most steps left.
 
         Where there is no room for all, the cells with the most visits are dropped.

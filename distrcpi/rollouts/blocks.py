@@ -19,13 +19,13 @@ class Blocks(NamedTuple):
     first: np.ndarray
     length: np.ndarray
 
-    def part(self, start: int, stop: int) -> "Blocks":
+    def part(self, start: int, stop: int) -> Blocks:
         return Blocks(*(values[start:stop] for values in self))
 
-    def cuts(self) -> "Cuts":
+    def cuts(self) -> Cuts:
         return Cuts(*_cuts(self.state, self.first, self.length))
 
-    def expand(self) -> "Expansion":
+    def expand(self) -> Expansion:
         return Expansion(*_expand(self.cuts().place, self.first, self.length))
 
 

@@ -111,7 +111,7 @@ class _PerStep(NamedTuple):
     measures: np.ndarray
     """(measures, episodes)."""
 
-    def rise_since(self, earlier: "_PerStep") -> np.ndarray:
+    def rise_since(self, earlier: _PerStep) -> np.ndarray:
         """In the reward per unit of time. Unlike a difference of ratios, it has mean 0 in the steady state."""
         return self.reward * earlier.time - earlier.reward * self.time
 

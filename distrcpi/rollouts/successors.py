@@ -76,7 +76,7 @@ class FirstStep(NamedTuple):
     elapsed: np.ndarray
 
     @staticmethod
-    def room_for(watched: np.ndarray, lanes: Lanes) -> "FirstStep":
+    def room_for(watched: np.ndarray, lanes: Lanes) -> FirstStep:
         rows = np.empty((*watched.shape, lanes.state_size), lanes.states.dtype)
         return FirstStep(rows, np.empty(watched.shape), np.empty(watched.shape, bool), np.empty(watched.shape))
 

@@ -1,14 +1,12 @@
 """The two forms in which the returns of blocks come back: one by one, or summed over batches of replicates."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from distrcpi.compiler import kernel
 from distrcpi.rollouts.blocks import Blocks, Expansion
-
-Either = TypeVar("Either", "Returns", "Summaries")
 
 
 class Returns(NamedTuple):
@@ -17,7 +15,7 @@ class Returns(NamedTuple):
     value: np.ndarray
     steps: np.ndarray
 
-    def as_summaries(self) -> "Summaries":
+    def as_summaries(self) -> Summaries:
         return Summaries(np.ones(len(self.value), np.int64), self.value, np.zeros(len(self.value)), self.steps)
 
 
@@ -43,7 +41,7 @@ EDGES = batch_edges(FINEST_BATCHING)
 """Every coarser edge is among these."""
 
 
-def joined(parts: Iterable[Either]) -> Either:
+def joined[Either: (Returns, Summaries)](parts: Iterable[Either]) -> Either:
     first, *others = parts
     return type(first)(*map(np.concatenate, zip(first, *others, strict=True))) if others else first
 

@@ -1,6 +1,5 @@
 """The simulator of a stored run. The folder may be anyone's: of what it names, only built-in models are made."""
 
-import inspect
 import logging
 import re
 from collections.abc import Mapping
@@ -23,6 +22,7 @@ from distrcpi.simulators.family import Family
 from distrcpi.simulators.loading import is_built_in, is_table, load_simulator, resolve_class
 from distrcpi.storage.json_files import plain
 from distrcpi.usercode.identity import identify
+from distrcpi.usercode.signatures import arguments_of
 
 _log = logging.getLogger("distrcpi")
 
@@ -162,7 +162,7 @@ class StoredSimulator:
         """Of some members of a family, the whole."""
         if self.varied is None:
             return simulator
-        family = self._family_of(simulator.base if isinstance(simulator, Members) else simulator)
+        family = self._family_of(simulator.simulator if isinstance(simulator, Members) else simulator)
         return self._family_of(family.member(**{name: self._parameters[name] for name in self.varied.by_name}))
 
     def _differs(self, simulator: object) -> bool:
@@ -179,7 +179,7 @@ def _takes(source: object, parameter: str) -> bool:
     """A function that makes a simulator may set some of its parameters by itself."""
     if not isinstance(source, FunctionType):
         return True
-    accepted = inspect.signature(source).parameters.values()
+    accepted = arguments_of(source).values()
     return any(each.name == parameter or each.kind == each.VAR_KEYWORD for each in accepted)
 
 

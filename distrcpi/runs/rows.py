@@ -42,7 +42,7 @@ class HistoryRow:
     time_evaluate: float = 0.0
 
 
-def history_table(rows: Sequence[HistoryRow]) -> "pa.Table":
+def history_table(rows: Sequence[HistoryRow]) -> pa.Table:
     import pyarrow as pa
 
     return pa.Table.from_pylist([asdict(row) for row in rows])

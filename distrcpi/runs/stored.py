@@ -1,7 +1,5 @@
 """Open a run folder, to use its policy."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from pathlib import Path

@@ -18,7 +18,7 @@ _BUILT_IN_NAMES = {path: name for name, path in SIMULATORS.items()}
 
 def describe(simulator: Any) -> Description:
     if isinstance(simulator, Members):
-        return describe(simulator.base)._replace(vary=simulator.varied.stored, members=simulator.most)
+        return describe(simulator.simulator)._replace(vary=simulator.varied.stored, members=simulator.most)
     if isinstance(getattr(simulator, "description", None), Description):  # of an environment
         return simulator.description
     if (table := simulated_table(simulator)) and table.title:
@@ -72,7 +72,7 @@ def _is_changed_literal(value: object, default: object) -> bool:
 def _is_literal(value: object, default: object = None) -> bool:
     """Whether the value can be stored as JSON and set again. A named tuple takes its type from the default."""
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value) is type(default) and all(map(_is_literal, value, default))  # type: ignore[call-overload]
+        return type(value) is type(default) and all(map(_is_literal, value, default, strict=True))  # type: ignore[call-overload]
     if isinstance(value, list | tuple):
         return all(map(_is_literal, value))
     return value is None or isinstance(value, int | float | str | np.number | np.bool_)

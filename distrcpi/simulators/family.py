@@ -41,4 +41,4 @@ class Family(Members):
         super().__init__(base, varied, whole("members", members, 2, MAX_MEMBERS))
 
     def __repr__(self) -> str:
-        return f"Family({self.base!r}, {self.varied.stored}, members={self.most})"
+        return f"Family({self.simulator!r}, {self.varied.stored}, members={self.most})"

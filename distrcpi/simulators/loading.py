@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import Simulator, defines
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from distrcpi.tabular.mdp import TabularMDP
 
-ModelLike: TypeAlias = "Simulator | TabularMDP | gymnasium.Env | Callable[..., object] | str | os.PathLike[str]"
+type ModelLike = Simulator | TabularMDP | gymnasium.Env | Callable[..., object] | str | os.PathLike[str]
 """A simulator, a table or an environment; a class or function that makes one; or a name or file that stands for one."""
 
 SIMULATORS = {

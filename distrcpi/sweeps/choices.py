@@ -157,7 +157,7 @@ def _source_fingerprint(source: object, simulator: object) -> str:
     if isinstance(source, FunctionType):
         return fingerprint(source)
     if isinstance(simulator, Family):
-        return fingerprint(type(simulator.base))
+        return fingerprint(type(simulator.simulator))
     return fingerprint(type(getattr(simulator, "unwrapped", simulator)))
 
 

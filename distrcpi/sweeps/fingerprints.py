@@ -12,7 +12,7 @@ class Fingerprints(NamedTuple):
     of_models: dict[str, dict[str, str]]
     """Of each simulator, under the digest of each set of its parameters."""
 
-    def edited_since(self, earlier: "Fingerprints") -> set[str]:
+    def edited_since(self, earlier: Fingerprints) -> set[str]:
         """A simulator that has changed under one set of parameters counts as edited under all."""
         edited = _changed(self.of_code, earlier.of_code)
         for name, by_parameters in self.of_models.items():
@@ -20,7 +20,7 @@ class Fingerprints(NamedTuple):
                 edited.add(name)
         return edited
 
-    def added_to(self, earlier: "Fingerprints") -> "Fingerprints":
+    def added_to(self, earlier: Fingerprints) -> Fingerprints:
         """These, and those of the earlier ones that no edit has made stale."""
         edited = self.edited_since(earlier)
         of_models = {name: by_parameters for name, by_parameters in earlier.of_models.items() if name not in edited}

@@ -36,7 +36,7 @@ class Summary(NamedTuple):
     error: str | None = None
     """The traceback of the first failure."""
 
-    def after(self, row: Row) -> "Summary":
+    def after(self, row: Row) -> Summary:
         """With one more cell that ran."""
         summary = self._replace(ran=self.ran + 1)
         if row["status"] == "ok":

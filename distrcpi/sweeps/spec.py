@@ -42,7 +42,7 @@ class Placement(NamedTuple):
     ray: str | None
     timeout: float | None
 
-    def with_defaults(self, defaults: "Placement") -> "Placement":
+    def with_defaults(self, defaults: Placement) -> Placement:
         given = {name: value for name, value in self._asdict().items() if value is not None}
         return defaults._replace(**given)
 

@@ -1,7 +1,5 @@
 """A user's numbers as arrays, or an `InputError` that says what is wrong with them."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -11,8 +9,8 @@ from distrcpi.core.errors import InputError
 ROUNDING = 1e-6
 """How far from 1 probabilities may sum. They are then scaled to 1."""
 
-Array: TypeAlias = np.ndarray | sparse.sparray
-DenseOrSparse: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+type Array = np.ndarray | sparse.sparray
+type DenseOrSparse = ArrayLike | sparse.sparray | sparse.spmatrix
 
 
 def as_floats(name: str, value: object) -> np.ndarray:

@@ -26,7 +26,7 @@ class StateNumbers:
             if key not in self._numbers and isinstance(key, Real):
                 key = str(key)
             return self._numbers[key]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InputError(f"{name!r} is not a reachable state of this model.") from None
 
 

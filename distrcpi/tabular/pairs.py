@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     def n_states(self) -> int:
         return len(self.first) - 1
 
-    def usable(self, allowed: DenseOrSparse | None, terminal: ArrayLike | None) -> "Pairs":
+    def usable(self, allowed: DenseOrSparse | None, terminal: ArrayLike | None) -> Pairs:
         """Without the rows of terminal states, and those that are not allowed or have a reward of -inf."""
         is_terminal = as_terminal(terminal, self.n_states)
         kept = self.rewards != -np.inf
@@ -38,7 +38,7 @@ class Pairs(NamedTuple):
         _require_actions(kept_counts, is_terminal)
         return self if kept.all() else self._only(np.flatnonzero(kept), kept_counts)
 
-    def _only(self, rows: np.ndarray, row_counts: np.ndarray) -> "Pairs":
+    def _only(self, rows: np.ndarray, row_counts: np.ndarray) -> Pairs:
         first = np.concatenate([[0], row_counts.cumsum()])
         return Pairs(first, self.action[rows], self.transitions[rows], self.rewards[rows], self.n_actions)
 

@@ -24,7 +24,7 @@ class Csr(NamedTuple):
     indptr: np.ndarray
 
     @staticmethod
-    def of(matrix: sparse.csr_array) -> "Csr":
+    def of(matrix: sparse.csr_array) -> Csr:
         return Csr(matrix.data, matrix.indices, matrix.indptr)
 
 

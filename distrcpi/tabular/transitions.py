@@ -78,7 +78,7 @@ def start_by_name(start: Hashable | Mapping[Any, float], state_names: Sequence[A
 def _five_columns(rows: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:
     try:
         columns = list(zip(*rows, strict=True))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         columns = []
     if len(columns) != 5:
         raise InputError(

@@ -22,7 +22,7 @@ class Update(NamedTuple):
     critic_scaling: np.ndarray | None
 
     @staticmethod
-    def of(agent: Agent) -> "Update":
+    def of(agent: Agent) -> Update:
         networks = [network for network in map(_network_of, agent) if network]
         return Update(networks, None if agent.critic is None else agent.critic.scaling)
 

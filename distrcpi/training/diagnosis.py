@@ -21,7 +21,7 @@ def diagnose(model: Model, policy: Policy, estimates: QEstimates) -> Diagnosis:
     behind = estimates.behind
     tied = sampled & ~behind.any(axis=1)
     doubtful = (behind & (estimates.regret < 2 * estimates.regret_stderr)).any(axis=1)
-    states = max(sampled.sum(), 1)
+    states = max(int(sampled.sum()), 1)
     return Diagnosis(
         tied=float(tied.sum() / states),
         label_noise=float(doubtful.sum() / states),

@@ -67,7 +67,7 @@ class Spending(NamedTuple):
     look_ahead: int = 0
 
     @staticmethod
-    def total(parts: Sequence["Spending"]) -> "Spending":
+    def total(parts: Sequence[Spending]) -> Spending:
         """With the budget and the horizon of the last."""
         names = "states", "rollouts", "steps", "steps_run", "look_ahead"
         return parts[-1]._replace(**{name: sum(getattr(part, name) for part in parts) for name in names})
@@ -156,7 +156,9 @@ class Past:
         return policy
 
     def has_stalled_since(self, number: int) -> bool:
-        """Whether that iteration and all after it brought no worthwhile gain."""
+        """Whether that iteration and all after it brought no worthwhile gain, and had a score by which to tell."""
+        if not all(math.isfinite(each.verdict.performance.score) for each in self.iterations[number:]):
+            return False
         return self.standing.stalls - self.iterations[number - 1].verdict.standing.stalls > self.last.number - number
 
     def last_half(self) -> list[Iteration]:
@@ -167,7 +169,7 @@ class Past:
     def performance(self, number: int) -> Performance:
         return self.iterations[number].verdict.performance
 
-    def up_to(self, number: int) -> "Past":
+    def up_to(self, number: int) -> Past:
         return Past(self.iterations[: number + 1])
 
 

@@ -13,10 +13,7 @@ from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.model import Model
 from distrcpi.models.spaces import Spaces
 from distrcpi.policies import cache
-from distrcpi.policies.greedy import GreedyPolicy
-from distrcpi.policies.predictors.base import Indifferent
 from distrcpi.policies.predictors.curves import Curve
-from distrcpi.policies.scoring import ScoringPolicy
 from distrcpi.training.history import KEPT_EVIDENCE
 from distrcpi.training.loop import Method
 from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
@@ -146,13 +143,13 @@ def _given_sizes(settings: Settings) -> Given:
 
 
 def _long_horizon(model: Model, settings: Settings) -> LongHorizon:
-    first_weight = 0.01 if model.dynamics.compiles else 0.37
+    first_weight = 0.01 if model.compiles else 0.37
     return LongHorizon(first_weight, endless=64 if _has_critic(settings) else 256)
 
 
 def most_default_states(model: Model) -> int:
     """Of an iteration that is one round. Integer states repeat, and are then merged."""
-    return 2000 if model.dynamics.compiles and model.spaces.integer_states else 1000
+    return 2000 if model.compiles and model.spaces.integer_states else 1000
 
 
 def _one_round(model: Model, settings: Settings, candidates: CandidateChooser, growth: float) -> OneRound:
@@ -160,7 +157,7 @@ def _one_round(model: Model, settings: Settings, candidates: CandidateChooser, g
 
     Slow steps do most good as single, short rollouts in many states.
     """
-    compiles = model.dynamics.compiles
+    compiles = model.compiles
     return OneRound(
         _given_sizes(settings),
         candidates,
@@ -179,7 +176,7 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
     """Slow steps allow only few states in a round, so each round's examples serve for several."""
     if not has_open_states(settings):
         return _one_round(model, settings, candidates, growth=0.5)
-    compiles = _turns_compile(model)
+    compiles = model.compiles
     shards, shard_states = (2, 1024) if compiles else (8, 32)
     return ManyRounds(
         _given_sizes(settings),
@@ -197,20 +194,13 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
     )
 
 
-def _turns_compile(model: Model) -> bool:
-    """Whether the features and the mask compile, as well as the step. Any of them can make a rollout slow."""
-    spaces = model.spaces
-    policy = ScoringPolicy(Indifferent()) if spaces.n_pair_features else GreedyPolicy.constant(0, spaces.n_features)
-    return model.dynamics.compiles and policy.bind(model, model.spaces.lanes(policy.width)).compiled
-
-
 def _prices(model: Model) -> Prices:
     """They make the default work take about the same time on every model, as far as its sizes can tell."""
     spaces = model.spaces
     if not isinstance(model.dynamics, SimulatorDynamics):
         step = 3e-5  # an environment must be copied too
         return Prices(state=3 * step, step=step, repeated_step=step)
-    if not _turns_compile(model):
+    if not model.compiles:
         step = 1e-5
         return Prices(state=3 * step, step=step * spaces.passes, repeated_step=step * spaces.passes)
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + _outputs(spaces) / 2) / 50)

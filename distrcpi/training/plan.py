@@ -28,7 +28,7 @@ class Budget(NamedTuple):
     rollouts: float = 0.0
 
     @staticmethod
-    def exactly(budget: float) -> "Budget":
+    def exactly(budget: float) -> Budget:
         return Budget(budget, budget)
 
     def among(self, pairs: int) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 import time
 
 from tqdm import tqdm
@@ -11,11 +12,15 @@ from distrcpi.training.history import Iteration, Past
 from distrcpi.training.loop import Listener
 
 
+class _Bar(tqdm):
+    _lock = threading.RLock()  # tqdm's own is shared between processes, and starts one more to look after it
+
+
 def new_bar(description: str, total: float, text: str) -> tqdm:
     """It is hidden where nobody watches, and leaves nothing behind."""
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     layout = "{desc} {bar} {percentage:3.0f}% " + text
-    return tqdm(desc=description, total=total, bar_format=layout, leave=False, disable=not is_watched)
+    return _Bar(desc=description, total=total, bar_format=layout, leave=False, disable=not is_watched)
 
 
 class ProgressBar(Listener):
@@ -46,7 +51,7 @@ class ProgressBar(Listener):
             self._seconds_for_work = sum(iteration.seconds) / Past(tuple(self._iterations)).size_of(iteration.number)
         if self._lines:
             details = _details(iteration, resumed) if iteration.number else "start"
-            tqdm.write(f"iteration {iteration.number:>2}  {score!s:>18}  {details}", sys.stderr)
+            _Bar.write(f"iteration {iteration.number:>2}  {score!s:>18}  {details}", sys.stderr)
 
     def close(self) -> None:
         self._bar.close()

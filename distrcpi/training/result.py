@@ -63,7 +63,7 @@ class Result:
         return advice(Past(self.iterations))
 
     @property
-    def history(self) -> "pa.Table":
+    def history(self) -> pa.Table:
         """An Arrow table with a row for each iteration; 0 is the starting policy."""
         return history_table([as_row(iteration) for iteration in self.iterations])
 

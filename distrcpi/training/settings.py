@@ -3,6 +3,8 @@
 It imports nothing heavy, since `--help` needs it.
 """
 
+# ruff: noqa: UP037 (the annotations are read below, and the quoted names are not imported)
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """`train`."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 import os

@@ -4,12 +4,13 @@ import bisect
 import dis
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-_PADDING = ("NOP", "EXTENDED_ARG")  # these come and go with the layout of the source
+_PADDING = ("NOP", "NOT_TAKEN", "EXTENDED_ARG")  # these come and go with the layout of the source
 
 
 class Import(NamedTuple):
@@ -100,7 +101,7 @@ def references(function: FunctionType) -> dict[str, object]:
 def code_digest(code: CodeType) -> bytes:
     """Comments, docstrings, line numbers and file names do not count."""
     ops = _own_instructions(code)
-    offsets = [op.offset for op in ops]
+    offsets = [op.offset for op in ops for _ in _unfused(op.opname, op.argval)]
 
     def argument(op: dis.Instruction) -> object:
         if op.opcode in dis.hasjrel:  # the number of the target, since its offset depends on the padding
@@ -109,9 +110,17 @@ def code_digest(code: CodeType) -> bytes:
             return constant_content(code.co_consts[op.arg or 0], code_digest)
         return op.argval
 
-    body = [(op.opname, argument(op)) for op in ops]
+    body = [part for op in ops for part in _unfused(op.opname, argument(op))]
     parameters = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
     return hashlib.sha256(repr((body, parameters)).encode()).digest()
+
+
+def _unfused(name: str, argument: Any) -> list[tuple[str, object]]:
+    """Python joins two uses of local variables into one instruction, but only if they stand on one line."""
+    names = re.findall(r"(?:LOAD|STORE)_FAST", name)
+    if len(names) == 2:
+        return list(zip(names, argument, strict=True))
+    return [(name.removesuffix("_BORROW"), argument)]
 
 
 def constant_content(value: object, of_code: Callable[[CodeType], object]) -> object:

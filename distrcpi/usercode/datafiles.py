@@ -64,7 +64,7 @@ def _opens_for_writing(ops: Sequence[dis.Instruction], i: int) -> bool:
     for op, after in pairwise(ops[i + 1 :]):
         if op.opname.startswith("CALL") and _start_of(op) <= _start_of(ops[i]):
             break
-        if op.opname == "LOAD_CONST" and op.argval in _WRITING_MODES and after.opname != "BINARY_SUBSCR":
+        if op.opname == "LOAD_CONST" and op.argval in _WRITING_MODES and after.argrepr != "[]":
             return True
     return False
 

@@ -23,7 +23,7 @@ class Identity:
     def digest(self) -> str:
         return _short_digest(self.values, sorted(self.files.items()), self.obstacle)
 
-    def edited_files(self, earlier: "Identity") -> list[str]:
+    def edited_files(self, earlier: Identity) -> list[str]:
         in_both = self.files.keys() & earlier.files.keys()
         return sorted(name for name in in_both if self.files[name] != earlier.files[name])
 
@@ -71,7 +71,7 @@ def _digests_by_name(paths: set[Path]) -> dict[str, str]:
 def _content_digest(path: Path) -> str:
     try:
         return _source_digest(path.read_bytes()) if path.suffix == ".py" else file_digest(path)
-    except (OSError, SyntaxError):  # changed since it was loaded; what was loaded is among the values
+    except OSError, SyntaxError:  # changed since it was loaded; what was loaded is among the values
         return "unreadable"
 
 

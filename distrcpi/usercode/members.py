@@ -61,5 +61,5 @@ def is_dunder(name: str) -> bool:
 def is_authored(name: str, member: object) -> bool:
     """Whether a class member is code or data, and not the bookkeeping of Python, abc or enum."""
     if is_dunder(name):
-        return isinstance(member, FunctionType | staticmethod | classmethod)
+        return isinstance(member, FunctionType | staticmethod | classmethod) and not name.startswith("__annotate")
     return not name.startswith("_abc_") and name != "_value2member_map_"

@@ -6,7 +6,6 @@ nothing of it is run.
 """
 
 import functools
-import inspect
 import os
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -16,6 +15,7 @@ from distrcpi.usercode.contents import cached_properties
 from distrcpi.usercode.hashing import Hasher, Reached, Unevaluated
 from distrcpi.usercode.installed import is_installed
 from distrcpi.usercode.members import Member
+from distrcpi.usercode.signatures import arguments_of
 
 _UNFOLLOWABLE = {"eval", "exec", "globals", "__import__"}
 
@@ -96,7 +96,7 @@ class _InUseHasher(Hasher):
         function = cached.__wrapped__
         if not self._is_users(getattr(function, "__module__", None)):
             return self._digest(function)
-        if inspect.signature(function).parameters:
+        if arguments_of(function):
             self.caches.append(cached)
             return self._digest(function)
         self._await_unused(function)

@@ -145,8 +145,8 @@ ANSWERS = {
 }
 ERRORS = {
     "ZeroDivisionError": lambda s, numbers: int(s[2]) // int(s[3]),
-    "ZeroDivisionError.*float": lambda s, numbers: min(100.0, float(s[2]) / float(s[3])),
-    "math domain error": lambda s, numbers: max(0.0, math.sqrt(s[1] - s[2])),
+    "ZeroDivisionError.*division by zero": lambda s, numbers: min(100.0, float(s[2]) / float(s[3])),
+    "expected a nonnegative input": lambda s, numbers: max(0.0, math.sqrt(s[1] - s[2])),
     "cannot convert float NaN": lambda s, numbers: int(np.sqrt(-1.0 * s[1])) > 0,
     "IndexError": lambda s, numbers: numbers[s[1:]].sum(),
     "negative integer powers": lambda s, numbers: MIXED[s[3]] ** -s[1],

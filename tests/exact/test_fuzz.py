@@ -93,7 +93,7 @@ def as_parquet(rows, rng):
         cells = [row[i] if i < len(row) else None for row in rows[1:]]
         try:
             columns.append(pa.array(cells))
-        except (pa.ArrowException, OverflowError, TypeError):
+        except pa.ArrowException, OverflowError, TypeError:
             columns.append(pa.array([str(cell) for cell in cells]))
     file = io.BytesIO()
     pyarrow.parquet.write_table(pa.table(columns, [str(name) for name in rows[0]]), file, compression="none")

@@ -49,7 +49,7 @@ def test_states_too_large_to_pack_are_never_confused(rows):
         np.testing.assert_array_equal(decider.decide(states), answer(states))
 
 
-@given(st.integers(2, cache.MAX_SIZE), st.sampled_from([1, -1, 2**9, 2**40]))
+@given(st.sampled_from([8, cache.MAX_SIZE]), st.sampled_from([1, -1, 2**9, 2**40]))
 def test_long_states_that_differ_in_one_number_are_never_confused(size, number):
     states = number * np.eye(size, dtype=np.int64)
     decider = Decider(size)

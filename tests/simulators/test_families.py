@@ -104,9 +104,9 @@ def test_each_member_gets_its_optimum_also_from_the_folder(trained):
 def test_workers_give_the_same_answer_and_the_folder_goes_on(trained):
     result, out = trained
     family = distrcpi.Family(Guess, VARY)
-    assert distrcpi.train(family, iterations=1, workers=2).evaluation["baseline"] == result.evaluation["baseline"]
+    assert distrcpi.train(family, iterations=1, workers=2).evaluation["start"] == result.evaluation["start"]
     assert len(distrcpi.train(family, iterations=2, workers=1, out=out).iterations) == 3
-    with pytest.raises(distrcpi.InputError, match="vary.offset"):
+    with pytest.raises(distrcpi.InputError, match=r"vary\.offset"):
         distrcpi.train(distrcpi.Family(Guess, VARY | {"offset": [0.0, 2.0]}), workers=1, out=out)
 
 
@@ -119,17 +119,18 @@ def test_a_score_is_the_mean_over_members_and_a_function_gets_their_own_states()
     assert abs(score.mean - np.mean(costs)) < 4 * score.stderr
 
 
-def test_set_narrows_the_family(trained, cli):
+def test_set_narrows_the_family(trained, cli, caplog):
     _, out = trained
 
     def baseline_cost(*assignments):
         options = [f"--set={each}" for each in assignments]
         status, text, errors = cli("evaluate", out, f"--simulator={__file__}:Guess", *options, "--workers=1", "--json")
         assert status == 0, errors
-        return json.loads(text)["scores"]["baseline"]["mean"]
+        return json.loads(text)["scores"]["start"]["mean"]
 
     assert baseline_cost("offset=3") == pytest.approx(4, abs=0.2)
     assert baseline_cost("offset=1", "size=2", "side=down") == pytest.approx(8, abs=0.2)
+    assert "not the code" not in caplog.text
 
 
 def test_parts_in_plain_python():
@@ -167,7 +168,7 @@ def test_mistakes_in_use_are_named(trained):
         policy.given(offset=1, size=1, side="left")
     with pytest.raises(distrcpi.InputError, match="at most 2 features"):
         policy.given(offset=1, size=3, side="up")
-    with pytest.raises(distrcpi.InputError, match="policy.given"):
+    with pytest.raises(distrcpi.InputError, match=r"policy\.given"):
         policy([0])
     with pytest.raises(distrcpi.InputError, match="Family"):
         distrcpi.solve(distrcpi.Family(Guess, VARY))

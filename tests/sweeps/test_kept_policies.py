@@ -21,7 +21,8 @@ def test_a_cell_can_train_on_a_family(tmp_path):
     spec = {"simulator": Queue, "iterations": 1, "vary": {"arrival": [0.4, 0.6]}, "keep_policies": True}
     (row,) = distrcpi.sweep(spec, tmp_path, workers=1).to_pylist()
     assert row["score"] > row["start_score"]
-    assert distrcpi.load_policy(tmp_path / "runs" / row["cell"], Queue).given(arrival=0.6)([6]) > 0
+    policy = distrcpi.load_policy(tmp_path / "runs" / row["cell"], Queue)
+    assert distrcpi.exact.optimality_gap(Queue(0.6), policy).percent < 1
 
 
 def test_they_need_a_folder():

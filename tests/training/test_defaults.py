@@ -95,5 +95,5 @@ def test_features_that_do_not_compile_get_the_work_of_plain_python():
         def features(self, state):
             return np.array([{0: -1.0}.get(int(state[0]), 1.0), state[0]])
 
-    result = distrcpi.train(SlowFeatures(), iterations=2, workers=1)
+    result = distrcpi.train(SlowFeatures(), "random", iterations=2, workers=1)
     assert result.summary()["steps"] < 300_000 and result.evaluation.difference("policy", "start").low > 0

@@ -1,5 +1,6 @@
 """Users' models: what compiles, what is caught, and what the learners survive."""
 
+import json
 import math
 import random
 import subprocess
@@ -228,3 +229,34 @@ def test_the_decision_cache_changes_nothing(monkeypatch):
     monkeypatch.setattr("distrcpi.policies.cache.MAX_SIZE", 0)
     direct = distrcpi.estimate_q(sales, policy, states, allocator="uniform", budget=300, horizon=40, workers=1)
     assert np.array_equal(cached.mean, direct.mean, equal_nan=True)
+
+
+def test_annotations_may_use_names_that_only_a_type_checker_knows(tmp_path, cli):
+    (tmp_path / "typed.py").write_text("""
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+import numpy as np
+import distrcpi
+if TYPE_CHECKING:
+    from elsewhere import Amount, State
+
+def cost(state: State, wanted: Amount) -> Amount:
+    return abs(state[0] - wanted)
+
+@dataclass(frozen=True)
+class Typed(distrcpi.Simulator):
+    wanted: Amount = 1
+    n_actions = 3
+    discount = 0.5
+    measure_names = ("moves",)
+    def reset(self, rng) -> State:
+        return np.array([0])
+    def step(self, state: State, action: Amount, rng, measures):
+        state[0] = action
+        return -1.0 * cost(state, self.wanted), False
+""")
+    line = "typed.py:Typed", "--set=wanted=2"
+    assert json.loads(cli("check", *line, "--json")[1])["compiled"]
+    status, text, errors = cli("train", *line, "--iterations=1", "--workers=2", "--out=run", "--json")
+    assert status == 0, errors
+    assert json.loads(text)["score"] == 0

@@ -26,7 +26,7 @@ def test_lost_sales_beats_its_baseline_within_the_mask():
     result = distrcpi.train(sales, iterations=2, workers=1)
     assert result.evaluation.difference("policy", "start").high < 0
     states = np.random.default_rng(0).integers(0, 20, (500, 2))
-    assert all(map(sales.allowed, states, result.policy.predict(states)))
+    assert all(map(sales.allowed, states, result.policy.predict(states), strict=True))
 
 
 def test_a_start_that_cannot_be_beaten_is_kept(tmp_path, caplog):

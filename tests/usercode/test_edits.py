@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import distrcpi
 from distrcpi.simulators.loading import load_simulator
+from distrcpi.usercode.bytecode import code_digest
 from distrcpi.usercode.identity import fingerprint, identify
 from tests.written_models import folder, shop, write  # noqa: F401
 
@@ -205,3 +206,11 @@ VALUES = st.recursive(
 def test_data_has_one_fingerprint_for_each_value(values):
     assert len({fingerprint(value) for value in values}) == len(set(map(repr, values)))
     assert [fingerprint(value) for value in values] == [fingerprint(eval(repr(value))) for value in values]
+
+
+def test_joining_lines_is_no_edit():
+    apart = "def f(x, y):\n    if x:\n        a = x\n        y = (a,\n            y)\n    return y"
+    joined = "def f(x, y):\n    if x: a = x; y = (a, y)\n    return y"
+    edited = joined.replace("(a, y)", "(y, a)")
+    first, second, third = (code_digest(compile(text, "", "exec")) for text in (apart, joined, edited))
+    assert first == second != third

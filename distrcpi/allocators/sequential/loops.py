@@ -63,7 +63,7 @@ def across_states(
     return _best_means(tally, running)
 
 
-def _run(loop: "_PerState | _AcrossStates", tally: Tally) -> Generator[Request, None, int]:
+def _run(loop: _PerState | _AcrossStates, tally: Tally) -> Generator[Request, None, int]:
     """Until it has finished or needs states. The tally has then caught up."""
     routine = bind(loop)
     while True:
@@ -161,7 +161,7 @@ class _AcrossStates(_Loop):
         self.state_tie_breaker = running.tie_breaker[:, 0] * 1024 % TIE_SCALE  # the low digits, which favour no action
         self.priorities = TournamentTree(n_states)
 
-    def resuming(self, old: "_AcrossStates") -> "_AcrossStates":
+    def resuming(self, old: _AcrossStates) -> _AcrossStates:
         """Carry on from a loop over fewer states."""
         self.undecided[: len(old.undecided)] = old.undecided
         self.n_undecided = old.n_undecided

@@ -40,7 +40,7 @@ class RunningTally:
         self.end = tally.ahead.end
         self.fetched = tally.ahead.value
 
-    def extended(self, tally: Tally) -> "RunningTally":
+    def extended(self, tally: Tally) -> RunningTally:
         """For a tally that has caught up, and has had states added."""
         new = RunningTally(tally)
         new.low[: len(self.low)] = self.low

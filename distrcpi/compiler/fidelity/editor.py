@@ -3,7 +3,7 @@
 Type inference has already run, so every variable and call that is added must be given its type here.
 """
 
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from numba import types
 from numba.core import ir
@@ -13,7 +13,7 @@ from numba.core.typing import Signature
 from distrcpi.compiler.fidelity.expressions import Function
 from distrcpi.compiler.fidelity.inference import Variables
 
-Node: TypeAlias = ir.Stmt | ir.Expr
+type Node = ir.Stmt | ir.Expr
 
 
 class Refusal(Exception):

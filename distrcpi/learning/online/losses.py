@@ -43,7 +43,7 @@ class Chunk:
         self.output = np.zeros((CHUNK, places), np.float32)
         self.slope = np.zeros((CHUNK, places), np.float32)
 
-    def regrouped(self, places: int) -> "Chunk":
+    def regrouped(self, places: int) -> Chunk:
         """The same memory, with so many entries in a line. The weights stay one for each row."""
         other = copy.copy(self)
         for name in ("which", "target", "marked", "output", "slope"):

@@ -27,7 +27,7 @@ class Curve:
             raise ValueError("the curve of the network is malformed")
 
     @staticmethod
-    def over(levels: int, unordered: int = 0) -> "Curve":
+    def over(levels: int, unordered: int = 0) -> Curve:
         """Where an action has parts that are no quantities, the largest of them has `unordered` values."""
         level = np.arange(levels)
         share = np.sqrt((level + 0.5) / levels)

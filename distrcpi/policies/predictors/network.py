@@ -54,7 +54,7 @@ class Network(Predictor):
         require_shapes(features, len(self.shift), outputs, len(self.biases[-1]))
         return bind(_Forward(self, features, outputs))
 
-    def centred_on(self, centre: np.ndarray) -> "Network":
+    def centred_on(self, centre: np.ndarray) -> Network:
         """The same function with `centre` as its shift. That is subtracted in float64, so inputs near it stay exact."""
         first_bias = self.biases[0] + ((centre - self.shift) * self.scale) @ self.weights[0]
         return replace(self, shift=centre, biases=[first_bias, *self.biases[1:]])
@@ -94,7 +94,7 @@ class _Forward:
             for row in range(self.sizes[0]):
                 shift = self.shift[row]
                 scale = self.scale[row]
-                for i in range(VECTOR_WIDTH):
+                for i in range(self.units.shape[1]):  # a short loop of known length is unrolled, and not vectorised
                     self.units[row, i] = (self.features[row, np.uint64(lane + i)] - shift) * scale
             at = 0  # in the weights
             first_input = 0

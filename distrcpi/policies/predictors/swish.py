@@ -77,7 +77,7 @@ class SwishNetwork(Predictor):
     def bind(self, features: np.ndarray, outputs: np.ndarray) -> Routine:
         return Reloadable(self).bind(features, outputs)
 
-    def copy(self) -> "SwishNetwork":
+    def copy(self) -> SwishNetwork:
         """With arrays of its own, of the types that compiled code expects."""
         weights = aligned(*self.weights.shape)
         weights[:] = self.weights

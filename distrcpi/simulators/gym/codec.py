@@ -9,7 +9,6 @@ from distrcpi.core.errors import InputError
 from distrcpi.models.codec import Codec
 from distrcpi.models.parts import marks_by_part
 from distrcpi.models.spaces import Spaces
-from distrcpi.policies.calling import CallablePolicy
 from distrcpi.simulators.gym.dynamics import Snapshot
 from distrcpi.simulators.gym.simulator import EnvSimulator
 
@@ -58,13 +57,13 @@ class EnvCodec(Codec):
     def actions(self, numbers: Any) -> Any:
         return self.simulator.actions.value(numbers)
 
-    def on_rows(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def on_rows(self, function: Callable[..., Any], takes_mask: bool = False) -> Callable[[Any], Any]:
         actions = self.simulator.actions
         observations = self.simulator.observations
 
         def action_number(row: np.ndarray) -> int:
             observation = observations.observation(row[: observations.size])
-            if isinstance(function, CallablePolicy):
+            if takes_mask:
                 return actions.number(function(observation, self.simulator.mask_source.mask_in(row, observations.size)))
             return actions.number(function(observation))
 
@@ -74,5 +73,5 @@ class EnvCodec(Codec):
 class ToyTextCodec(Codec):
     """For an environment that runs from its table, where an observation is the state's number."""
 
-    def on_rows(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def on_rows(self, function: Callable[..., Any], takes_mask: bool = False) -> Callable[[Any], Any]:
         return lambda row: function(row[0])

@@ -112,13 +112,13 @@ class HookedCopier:
         self.generators = KeyedGenerators()
         self.initial = b""
 
-    def save(self, copy: "_HookedCopy") -> bytes:
+    def save(self, copy: _HookedCopy) -> bytes:
         return copy.saved
 
-    def open(self, saved: bytes) -> "_HookedCopy":
+    def open(self, saved: bytes) -> _HookedCopy:
         return _HookedCopy(self, saved)
 
-    def differences(self, env: "_HookedCopy", copy: "_HookedCopy") -> list[str]:
+    def differences(self, env: _HookedCopy, copy: _HookedCopy) -> list[str]:
         """A snapshot has no attributes to name."""
         return []
 

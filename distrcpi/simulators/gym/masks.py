@@ -32,7 +32,7 @@ class MaskSource(ABC):
     def read(self, env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> ArrayLike:
         """The mask as the environment gives it."""
 
-    def after_reset(self, observation: Any, info: dict[str, Any]) -> "MaskSource":
+    def after_reset(self, observation: Any, info: dict[str, Any]) -> MaskSource:
         """The source to use from now on. Only a reset shows whether `info` or the observation has a mask."""
         return self
 

@@ -38,7 +38,7 @@ class EnvSimulator:
         self.copier = copier_for(env)
         self.mask_source = mask_source_of(env, self.actions)
 
-    def numbered(self) -> "EnvSimulator":
+    def numbered(self) -> EnvSimulator:
         """The same with a number for each whole action, where they are in parts."""
         assert isinstance(self.actions, PartActions)
         other = copy(self)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from distrcpi.tabular.transitions import Transitions
 if TYPE_CHECKING:
     import gymnasium
 
-T = TypeVar("T")
 Pair = tuple[int, int]
 """(state, action)."""
 Outcome = tuple[int, float, bool]
@@ -107,7 +106,7 @@ def _reset(env: gymnasium.Env) -> int:
     return int(env.reset()[0])
 
 
-def _conflict(counts: Counter[T], probabilities: Mapping[T, float]) -> str | None:
+def _conflict[T](counts: Counter[T], probabilities: Mapping[T, float]) -> str | None:
     """Describes an outcome that came far more or less often than its probability allows."""
     from scipy.special import bdtr, bdtrc
 

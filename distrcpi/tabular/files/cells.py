@@ -94,6 +94,6 @@ def _number(column: str, text: str, decimal_commas: bool) -> float:
     plain = text.replace("−", "-").replace(",", ".").removesuffix("%").strip()
     try:
         value = float(Fraction(plain)) if "/" in plain else float(plain)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise InputError(f"the {column} {text!r} is not a number.") from None
     return value / 100 if text.endswith("%") else value

@@ -46,7 +46,7 @@ def _about_parts(
 
 
 class StateSource(ABC):
-    def for_iteration(self, context: Context, past: Past, first: Round) -> "StateSource":
+    def for_iteration(self, context: Context, past: Past, first: Round) -> StateSource:
         """With all that it needs to know of the past, so that it can draw on a worker."""
         return self
 
@@ -82,7 +82,7 @@ class DrawnStates(StateSource):
     episode_steps: float = 0.0
     """This and `chance` are set for each iteration."""
 
-    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
+    def for_iteration(self, context: Context, past: Past, first: Round) -> DrawnStates:
         chance = self.exploration.episodic if context.episodes_end(past) else self.exploration.endless
         return replace(self, chance=chance, episode_steps=past.episode_steps)
 
@@ -112,7 +112,7 @@ class FixedStates(DrawnStates):
 
     drawn: Drawn | None = None
 
-    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
+    def for_iteration(self, context: Context, past: Past, first: Round) -> DrawnStates:
         at_first = super().for_iteration(context, past.up_to(0), first)
         key = key_of(context.seed, "states", 1)
         states = at_first.sample(context.dispatcher, context.history.policy(0), first.states, key)
@@ -140,7 +140,7 @@ class WalkedStates(DrawnStates):
     """With this share of repeats among the states, the walkers count as confined."""
     searches: bool = False
 
-    def for_iteration(self, context: Context, past: Past, first: Round) -> "DrawnStates":
+    def for_iteration(self, context: Context, past: Past, first: Round) -> DrawnStates:
         rewards = context.evaluator.play(context.current_policy(past), _EPISODES_TO_COMPARE)["reward"]
         are_usual = np.isclose(rewards, np.median(rewards), rtol=1e-9, atol=np.ptp(rewards) / 100)
         is_confined = past.last.diagnosis.repeated >= self.most_repeated
