@@ -6,9 +6,10 @@ import numpy as np
 
 from distrcpi.learning.stage import Stage
 
-DEFAULT_WORK = 50.0
+DEFAULT_WORK = 36.0
 """The most that a run does at an effort of 1, where the first iteration's work counts as 1."""
 _USUAL_SIZE = 7.0
+_LARGEST_SIZE = 50.0
 
 
 def size_after(work: float, evaluation: float) -> float:
@@ -17,7 +18,7 @@ def size_after(work: float, evaluation: float) -> float:
     So few evaluations are needed, and yet a run can stop often. Where one is more work than 1, all sizes grow with it.
     """
     least = max(evaluation, 1.0)
-    return min(max(work / 2, least), max(work / 32, _USUAL_SIZE * least), DEFAULT_WORK * least)
+    return min(max(work / 2, least), max(work / 32, _USUAL_SIZE * least), _LARGEST_SIZE * least)
 
 
 class Budget(NamedTuple):
