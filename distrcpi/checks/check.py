@@ -10,8 +10,6 @@ from distrcpi.executors.shipping import pack
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
 from distrcpi.policies.loading import as_policy
-from distrcpi.policies.predictors.base import Indifferent
-from distrcpi.policies.scoring import ScoringPolicy
 from distrcpi.rollouts.engine import engine_for
 from distrcpi.rollouts.episodes import Episodes, Span, player_for
 from distrcpi.simulators.loading import ModelLike, as_model
@@ -69,10 +67,7 @@ def check(simulator: ModelLike) -> Checked:
 
 
 def _all_compiles(model: Model, policy: Policy) -> bool:
-    engine = engine_for(model, policy)
-    observer = model.dynamics.observer(engine.lanes)
-    scoring = [ScoringPolicy(Indifferent()).bind(model, engine.lanes)] if model.spaces.n_pair_features else []
-    return all(routine.compiled for routine in (engine.loop, *observer.routines, *scoring))
+    return model.compiles and engine_for(model, policy).loop.compiled
 
 
 def _speed(model: Model, policy: Policy) -> float:

@@ -123,9 +123,7 @@ class BestScored:
             if policy.deterministic:
                 best[:, 0] = actions_in(self.model, policy, states)
         proposals = np.insert(best, [self.per_state - 1], self._at_random(states, 1, rng), axis=1)
-        usable = (proposals >= 0) & _first_occurrences(proposals)
-        usable_first = np.argsort(~usable, axis=1, kind="stable")[:, : self.per_state]
-        return _reordered(Candidates(proposals.clip(min=0), usable), usable_first)
+        return _first_distinct(proposals, proposals >= 0, self.per_state)
 
     def count_pairs(self, states: np.ndarray) -> int:
         return len(states) * min(self.per_state, self.model.spaces.n_actions)
@@ -178,9 +176,7 @@ class FewActions:
 
     def choose(self, policy: Policy, states: np.ndarray, rng: np.random.Generator) -> Candidates:
         proposals = self._proposals(policy, states, rng)
-        usable = self.model.allowed(states, proposals) & _first_occurrences(proposals)
-        usable_first = np.argsort(~usable, axis=1, kind="stable")[:, :_FEW]
-        chosen = _reordered(Candidates(proposals, usable), usable_first)
+        chosen = _first_distinct(proposals, self.model.allowed(states, proposals), _FEW)
         return _reordered(chosen, np.argsort(chosen.actions, axis=1, kind="stable"))
 
     def count_pairs(self, states: np.ndarray) -> int:
@@ -198,6 +194,12 @@ class FewActions:
         random_policy = CallablePolicy(model, RandomPolicy(), rng)
         at_random = [random_policy.decide(rows) for _ in range(_RANDOM)]
         return np.column_stack([current, ends, *at_random, others])
+
+
+def _first_distinct(proposals: np.ndarray, allowed: np.ndarray, count: int) -> Candidates:
+    usable = allowed & _first_occurrences(proposals)
+    usable_first = np.argsort(~usable, axis=1, kind="stable")[:, :count]
+    return _reordered(Candidates(proposals.clip(min=0), usable), usable_first)
 
 
 def _reordered(candidates: Candidates, order: np.ndarray) -> Candidates:

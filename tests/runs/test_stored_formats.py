@@ -22,6 +22,9 @@ def test_a_stored_run_and_sweep_open(folder, tmp_path):
     assert distrcpi.load_policy(tmp_path / "run").predict(expected["states"]).tolist() == expected["actions"]
     for name, other in expected.get("other_runs", {}).items():
         assert distrcpi.load_policy(tmp_path / name).predict(other["states"]).tolist() == other["actions"]
+    if family := expected.get("family"):
+        member = distrcpi.load_policy(tmp_path / "family").given(**family["given"])
+        assert member.predict(family["states"]).tolist() == family["actions"]
     if "values" in expected:
         stored = StoredRun(tmp_path / "run")
         critic = IterationFiles(stored.path, stored.best_iteration).critic(trust_nothing)

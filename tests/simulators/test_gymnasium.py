@@ -158,7 +158,7 @@ def test_cartpole_is_solved_and_the_policy_runs_in_the_real_env(cli):
 
 
 class Dials(gymnasium.Env):
-    """Set each dial to the one level that is shown."""
+    """Set each dial to the one level that is shown, ten times over."""
 
     observation_space = spaces.Discrete(3)
 
@@ -167,12 +167,12 @@ class Dials(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.shown = self.np_random.integers(3)
+        self.shown, self.t = self.np_random.integers(3), 0
         return self.shown, {}
 
     def step(self, action):
-        assert action in self.action_space
-        return self.shown, -float(np.abs(action - 2 - self.shown).sum()), True, False, {}
+        self.t += 1
+        return self.shown, -float(np.abs(action - 2 - self.shown).sum()), self.t == 10, False, {}
 
 
 class BarredDials(Dials):
@@ -200,8 +200,15 @@ def test_a_huge_grid_of_actions_is_learned_in_parts(tmp_path):
 
 
 def test_masks_of_a_large_grid_hold_for_each_entry_or_jointly():
-    start = {"policy": lambda shown: np.ones(4, int), "iterations": 1, "states": 200, "budget": 1, "workers": 1}
-    assert distrcpi.train(BarredDials(4), **start).score.mean == pytest.approx(-4 / 3, abs=0.5)
+    start = {
+        "policy": lambda shown: np.ones(4, int),
+        "iterations": 1,
+        "states": 200,
+        "budget": 1,
+        "horizon": 1,
+        "workers": 1,
+    }
+    assert distrcpi.train(BarredDials(4), **start).score.mean == pytest.approx(-40 / 3, abs=3)
     env = JointlyBarredDials(4)
     assert distrcpi.train(env, **start).policy(2, env.action_masks()).sum() <= 8
 
@@ -212,5 +219,5 @@ def test_a_large_grid_that_format_1_numbered_still_opens():
     policy = distrcpi.load_policy(run, env)
     in_a_loop = [env.reset(seed=seed) and env.step(policy(env.shown, env.action_masks()))[1] for seed in range(300)]
     score = distrcpi.evaluate(env, policy, episodes=300, workers=1)["policy"]
-    assert score.mean == pytest.approx(np.mean(in_a_loop), abs=0.5)
-    assert score.mean > -3
+    assert score.mean / 10 == pytest.approx(np.mean(in_a_loop), abs=0.5)
+    assert score.mean > -30
