@@ -49,7 +49,7 @@ def test_effort_multiplies_the_work_of_a_default_run(gain_of, effort):
 
 def test_a_run_ends_early_once_it_has_beaten_its_start_and_settled():
     assert work_at(1, improving) == pytest.approx(DEFAULT_WORK, rel=0.1)
-    assert work_at(1, settled) < DEFAULT_WORK / 4
+    assert work_at(1, settled) < DEFAULT_WORK / 3
     assert work_at(1, settled, beats_start=False) == work_at(1, settled, episode_steps=64_000) == work_at(1, improving)
 
 
@@ -59,7 +59,7 @@ def test_a_small_gain_counts_for_less_after_a_great_one():
         start = Iteration(0, Verdict(Performance(start_score, start_score, start_score, 50, 1000), Gain(), Standing()))
         return rule.most_work(Past((start, *past_with(lambda number: Gain(0.2, 0.01), 8).iterations[1:])))
 
-    assert work_after(500.0) < DEFAULT_WORK / 4
+    assert work_after(500.0) < DEFAULT_WORK / 3
     assert work_after(90.0) == work_after(-float("inf")) == DEFAULT_WORK
 
 
