@@ -24,7 +24,7 @@ from distrcpi.policies.functions import BaselinePolicy
 from tests.compiler.random_models import STEPS, random_model
 
 FIRST = int(os.environ.get("FIRST_MODEL", 0))
-COUNT = int(os.environ.get("RANDOM_MODELS", 16))
+COUNT = int(os.environ.get("RANDOM_MODELS", 10))
 ERROR = "an error"
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -144,7 +144,8 @@ class Lazy(Corridor):
 
 def test_a_start_without_a_score_is_beaten_stored_and_reported(cli):
     simulator = f"{__file__}:Lazy"
-    status, out, err = cli("train", simulator, "--set=length=5", "--set=toll=1", "--workers=1", "--out=run", "--json")
+    options = "--set=length=5", "--set=toll=1", "--iterations=2", "--workers=1", "--out=run", "--json"
+    status, out, err = cli("train", simulator, *options)
     result = json.loads(out)
     assert (status, result["score"], result["start_score"]) == (0, 5, None), err
     assert "no score  start" in err

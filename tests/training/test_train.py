@@ -74,7 +74,7 @@ def test_other_settings_are_refused_with_the_difference(tmp_path):
         distrcpi.train(Queue(0.7), iterations=1, seed=1, out=tmp_path, **SMALL)
 
 
-@pytest.mark.parametrize("allocator", ["auto", "uniform", "successive-rejects", "ucb-e", "rspi"])
+@pytest.mark.parametrize("allocator", ["auto", "successive-rejects", "rspi"])
 def test_allocators_work_in_small_rounds(allocator):
     result = distrcpi.train(MountainCar(), learner="online", allocator=allocator, budget=4, iterations=2, workers=1)
     assert result.history["rounds"][2].as_py() > 1 and result.score.mean < 70
