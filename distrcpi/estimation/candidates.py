@@ -8,13 +8,13 @@ import numpy as np
 
 from distrcpi.compiler import kernel
 from distrcpi.models.model import Model
+from distrcpi.models.spaces import MANY_ACTIONS
 from distrcpi.policies.base import Policy
 from distrcpi.policies.calling import CallablePolicy, actions_in
 from distrcpi.policies.greedy import GreedyPolicy, outputs_in
 from distrcpi.policies.random_actions import RandomPolicy
 from distrcpi.policies.scoring import ScoringPolicy, best_actions_in
 
-MANY_ACTIONS = 256
 _SCORED = 8
 _FEW = 32
 _STRIDES = 16

@@ -27,10 +27,10 @@ _LEAST_TO_START = 15.0  # seconds, however short the timeout
 _PING = Work(bool, None).pickled()  # a task that does nothing
 _log = logging.getLogger("distrcpi")
 
-"""That by which a kind of worker gets a shared object."""
-
 
 class Worker[Handle](Protocol):
+    """`Handle` is that by which this kind of worker gets a shared object."""
+
     ready: Future[dict[str, str]]
     """Its `versions()`, once it can take a task."""
 

@@ -13,6 +13,8 @@ from distrcpi.core.simulator import defines
 from distrcpi.models.lanes import Lanes
 from distrcpi.usercode.signatures import arguments_of
 
+MANY_ACTIONS = 256
+"""Up to so many, a network has an output for each action, and a state may try them all."""
 MAX_ACTIONS = 1_000_000
 MAX_PARTS = 1000
 MAX_LEVELS = 10_000

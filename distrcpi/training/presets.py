@@ -10,7 +10,7 @@ from distrcpi.allocators import as_allocator
 from distrcpi.core.arguments import as_state_count
 from distrcpi.core.errors import InputError
 from distrcpi.core.simulator import defines
-from distrcpi.estimation.candidates import MANY_ACTIONS, training_candidates
+from distrcpi.estimation.candidates import training_candidates
 from distrcpi.estimation.rollout_set import require_size
 from distrcpi.estimation.states import StateSampler, sampled_states, visited_states
 from distrcpi.learning.choice import as_learner
@@ -21,6 +21,7 @@ from distrcpi.learning.online.critic import OnlineCritic
 from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.learning.table import TableCritic, TableLearner
 from distrcpi.models.model import Model
+from distrcpi.models.spaces import MANY_ACTIONS
 from distrcpi.policies.loading import as_policy
 from distrcpi.simulators.table import simulated_table
 from distrcpi.training.settings import Settings, checked

@@ -9,8 +9,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, DTypeLike
 
 from distrcpi.core.errors import InputError
-
-_MOST_NUMBERED = 256  # combinations of a grid. With more, its entries are chosen in turn.
+from distrcpi.models.spaces import MANY_ACTIONS
 
 
 class Actions(ABC):
@@ -77,7 +76,7 @@ class GridActions(Actions):
 
     @property
     def is_large(self) -> bool:
-        return self.count > _MOST_NUMBERED
+        return self.count > MANY_ACTIONS
 
     def features(self, number: int) -> np.ndarray:
         return self.value(number).ravel()
