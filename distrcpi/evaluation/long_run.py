@@ -16,6 +16,7 @@ from distrcpi.rollouts.episodes import Span
 
 _WARM_UP_SHARE = 0.1
 _FALSE_ALARM = 0.001  # the chance that a test finds a drift where there is none
+_UNSLOWED = 3.0  # from one length to the next, a steady drift grows 4 times, and a random walk's 2
 _UNSETTLED = "its average {what} is still {way} after {steps}. If it is only slow to settle, raise max_steps"
 
 
@@ -69,9 +70,20 @@ class LongRunEvaluator(Evaluator):
             episodes = self.play(policy, self.probing.few, span_index)
             if not _drift(episodes):
                 return span_index
-            if has_exploded(episodes):
+            if self._runs_away(policy, span_index):
                 break
         return self.last_index + 1
+
+    def _runs_away(self, policy: Policy, span_index: int) -> bool:
+        """Whether to try no longer episodes. Where steps are dear, it is enough that a drift shows no sign of slowing."""
+        episodes = self.play(policy, self.probing.few, span_index)
+        if has_exploded(episodes):
+            return True
+        is_dear = self.spans[span_index].steps * self.allowance.step_weight >= self.allowance.longest_episode
+        if not (span_index and is_dear and _drift(episodes)):
+            return False
+        shorter = self.play(policy, self.probing.few, span_index - 1)
+        return bool(abs(episodes["rise"].mean()) > _UNSLOWED * abs(shorter["rise"].mean()))
 
     def _has_settled(self, policy: Policy, number: int, span_index: int) -> bool:
         """A few far longer episodes show what begins only later, such as wear or the next season."""
@@ -89,7 +101,7 @@ class LongRunEvaluator(Evaluator):
     def _unsettled(self, policy: Policy, number: int) -> Sample:
         """One that is still improving may be heading for any score, unless it has exploded."""
         span_index = 0
-        while span_index < self.last_index and not has_exploded(self.play(policy, self.probing.few, span_index)):
+        while span_index < self.last_index and not self._runs_away(policy, span_index):
             span_index += 1
         episodes = self.play(policy, self.probing.few, span_index)
         drift = _drift(episodes) or (1 if episodes["rise_since_warm_up"].mean() > 0 else -1)

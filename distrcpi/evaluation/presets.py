@@ -74,7 +74,6 @@ def _step_weight(model: Model) -> float:
     """Above 1 where the state or the choice of action is very large."""
     spaces = model.spaces
     weight = max(1.0, (spaces.state_size + spaces.n_features) / 100, spaces.passes)
-    scans_actions = spaces.masked or model.action_features is not None
-    if scans_actions and not cache.can_hold(spaces):
+    if model.action_features is not None or (spaces.masked and not cache.can_hold(spaces)):
         return max(weight, spaces.n_actions / 500)
     return weight

@@ -10,12 +10,12 @@ from distrcpi.compiler import Routine, bind, in_sequence
 from distrcpi.compiler.columns import scratch, take
 from distrcpi.compiler.simd import VECTOR_WIDTH, aligned, if_greater, load, splat, store
 from distrcpi.core.errors import InputError
-from distrcpi.models.calls import fail, state_in
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.policies.base import Choosing, Policy
 from distrcpi.policies.predictors.base import Indifferent, Predictor
+from distrcpi.policies.predictors.network import PairNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,11 @@ class GreedyPolicy(Policy):
         if lanes.repeating and cache.can_hold(spaces):
             return cache.cached(partial(self._decide, model), lanes, attrgetter("action"), self.predictor.reloads)
         return self._decide(model, lanes)
+
+    def among(self, actions: np.ndarray) -> Policy:
+        if not isinstance(self.predictor, PairNetwork):
+            return self
+        return GreedyPolicy(self.predictor.network.with_outputs(actions), actions, self.n_features)
 
     def _decide(self, model: Model, lanes: Lanes) -> Routine:
         outputs = aligned(len(self.actions), lanes.width)
@@ -112,10 +117,4 @@ class _KeepToMask(Choosing):
             is_better = best < 0 or self.outputs[k, lane] > self.outputs[best, lane]
             if is_better and self.mask.allowed(state, int(self.actions[k])):
                 best = k
-        if best >= 0:
-            return self.actions[best]
-        for action in range(self.n_actions):
-            if self.mask.allowed(state, action):
-                return action
-        fail("No action is allowed in state {}.", state_in(self.lanes, lane))
-        return -1
+        return self.actions[best] if best >= 0 else self.first_allowed(state, lane)

@@ -10,9 +10,9 @@ from operator import attrgetter
 import numpy as np
 
 from distrcpi.compiler import Routine, bind, in_sequence
+from distrcpi.compiler.columns import scratch, take
 from distrcpi.compiler.simd import aligned
 from distrcpi.core.errors import InputError
-from distrcpi.models.calls import fail
 from distrcpi.models.lanes import WIDTH, Lanes
 from distrcpi.models.model import Model
 from distrcpi.models.pairs import Describe, Pairs
@@ -33,14 +33,29 @@ class ScoringPolicy(Policy):
             return cache.cached(partial(self._decide, model), lanes, attrgetter("action"), self.predictor.reloads)
         return self._decide(model, lanes)
 
+    def among(self, actions: np.ndarray) -> Policy:
+        return _AmongSome(self.predictor, actions)
+
+    def scored_actions(self, model: Model) -> np.ndarray:
+        return np.arange(model.spaces.n_actions)
+
     def _decide(self, model: Model, lanes: Lanes) -> Routine:
         ranking = _Ranking(lanes.width, 1)
-        return in_sequence(_ranker(model, self.predictor, lanes, ranking), bind(_TakeFirst(model, lanes, ranking)))
+        take_first = model.dynamics.bind(_TakeFirst(model, lanes, ranking))
+        return in_sequence(_ranker(model, self, lanes, ranking), take_first)
+
+
+@dataclass(frozen=True, eq=False)
+class _AmongSome(ScoringPolicy):
+    actions: np.ndarray
+
+    def scored_actions(self, model: Model) -> np.ndarray:
+        return self.actions
 
 
 def best_actions_in(model: Model, policy: ScoringPolicy, states: np.ndarray, count: int) -> np.ndarray:
     """(states, count), from the highest score down. It is -1 where fewer are allowed."""
-    lanes, routine, ranking = _ranking(model, policy.predictor, count)
+    lanes, routine, ranking = _ranking(model, policy, count)
     actions = np.empty((len(states), count), np.int64)
     for part, n in lanes.chunks(states):
         routine.run(n)
@@ -67,25 +82,25 @@ class _Ranking:
 
 
 @lru_cache(maxsize=2)
-def _ranking(model: Model, predictor: Predictor, count: int) -> tuple[Lanes, Routine, _Ranking]:
+def _ranking(model: Model, policy: ScoringPolicy, count: int) -> tuple[Lanes, Routine, _Ranking]:
     lanes = model.spaces.lanes(WIDTH)
     ranking = _Ranking(WIDTH, count)
-    return lanes, _ranker(model, predictor, lanes, ranking), ranking
+    return lanes, _ranker(model, policy, lanes, ranking), ranking
 
 
-def _ranker(model: Model, predictor: Predictor, lanes: Lanes, ranking: _Ranking) -> Routine:
+def _ranker(model: Model, policy: ScoringPolicy, lanes: Lanes, ranking: _Ranking) -> Routine:
     pairs = Pairs(model.spaces.n_pair_features)
     scores = aligned(1, WIDTH)
     describe = model.dynamics.bind(Describe(model.simulator, model.mask, lanes, pairs))
-    score = predictor.bind(pairs.features, scores)
-    return bind(_Rank(model.spaces.n_actions, pairs, describe, score, scores, ranking))
+    score = policy.predictor.bind(pairs.features, scores)
+    return bind(_Rank(policy.scored_actions(model), pairs, describe, score, scores, ranking))
 
 
 class _Rank:
     def __init__(
-        self, n_actions: int, pairs: Pairs, describe: Routine, score: Routine, scores: np.ndarray, ranking: _Ranking
+        self, actions: np.ndarray, pairs: Pairs, describe: Routine, score: Routine, scores: np.ndarray, ranking: _Ranking
     ) -> None:
-        self.n_actions = n_actions
+        self.actions = actions
         self.pairs = pairs
         self.describe = describe
         self.score = score
@@ -95,14 +110,14 @@ class _Rank:
     def run(self, n: int) -> int:
         pairs = self.pairs
         self.ranking.action[:n] = -1
-        lane = action = 0
+        lane = place = 0
         while lane < n:
             count = 0
             while count < WIDTH and lane < n:
                 pairs.lane[count] = lane
-                pairs.action[count] = action
+                pairs.action[count] = self.actions[place]
                 count += 1
-                lane, action = (lane, action + 1) if action + 1 < self.n_actions else (lane + 1, 0)
+                lane, place = (lane, place + 1) if place + 1 < len(self.actions) else (lane + 1, 0)
             self.describe.run(count)
             count = self.keep_allowed(count)
             self.score.run(count)
@@ -130,6 +145,7 @@ class _TakeFirst(Choosing):
         self.ranking = ranking
 
     def lane(self, i: int) -> None:
-        if self.ranking.action[i, 0] < 0:
-            fail("No action is allowed in state {}.", self.lanes.states[:, i])
-        self.lanes.action[i] = self.ranking.action[i, 0]
+        lanes = self.lanes
+        lanes.action[i] = self.ranking.action[i, 0]
+        if lanes.action[i] < 0:
+            lanes.action[i] = self.first_allowed(take(lanes.states, i, scratch(lanes.states, lanes.state_size)), i)

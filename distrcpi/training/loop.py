@@ -15,6 +15,7 @@ from distrcpi.training.history import Iteration, Past, Seconds, Spending
 from distrcpi.training.parts.acceptance import Acceptance
 from distrcpi.training.parts.allocation import Allocation
 from distrcpi.training.parts.fitting import Fitting
+from distrcpi.training.parts.scanning import Scanning
 from distrcpi.training.parts.sizes import Sizes
 from distrcpi.training.parts.states import StateSource
 from distrcpi.training.parts.stopping import Stopping
@@ -26,6 +27,7 @@ class Method:
     """The parts of the loop, in the order in which an iteration uses them."""
 
     sizes: Sizes
+    scanning: Scanning
     states: StateSource
     allocation: Allocation
     fitting: Fitting
@@ -73,6 +75,7 @@ def _iterate(
 ) -> tuple[Iteration, Products]:
     started = time.perf_counter()
     rounds = method.sizes.plan(context, past)
+    narrowed = method.scanning.narrowing(context, past)
     sampler = Sampler(context, past, method.states, method.allocation, rounds[0], method.critic != NoCritic())
     policy_fit = method.fitting.begin(context, past)
     critic_fit = method.critic.begin(context.current_critic(past), generator(context.seed, "critic", past.next_number))
@@ -80,7 +83,7 @@ def _iterate(
 
     spent = []
     for round_ in rounds:
-        agent = Agent(policy_fit.policy, critic_fit.critic)
+        agent = Agent(narrowed(policy_fit.policy), critic_fit.critic)
         sample = sampler.sample(agent, round_, lambda share: on_progress(share / len(rounds)))
         fitter.learn(sample, round_.stage)
         spent.append(sample.spending)
@@ -90,7 +93,7 @@ def _iterate(
     assert sample.estimates is not None
     spending = Spending.total(spent)._replace(rounds=len(rounds), rolled_out=past.standing.current)
     verdict = method.acceptance.judge(context, past, policy, spending)
-    diagnosis = diagnose(context.model, policy or agent.policy, sample.estimates)
+    diagnosis = diagnose(context.model, narrowed(policy) if policy else agent.policy, sample.estimates)
     seconds = Seconds(fitted - started - fitter.seconds, fitter.seconds, time.perf_counter() - fitted)
     products = Products(sample.estimates, sample.evidence, policy, critic, policy_fit.latest())
     return _priced(method, context, past, Iteration(past.next_number, verdict, spending, diagnosis, seconds)), products

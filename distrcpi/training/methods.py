@@ -11,7 +11,7 @@ from distrcpi.learning.labels import Advantages
 from distrcpi.learning.online.policy import OnlineLearner
 from distrcpi.models.dynamics import SimulatorDynamics
 from distrcpi.models.model import Model
-from distrcpi.models.spaces import Spaces
+from distrcpi.models.spaces import MANY_ACTIONS, Spaces
 from distrcpi.policies import cache
 from distrcpi.policies.predictors.curves import Curve
 from distrcpi.training.history import KEPT_EVIDENCE
@@ -19,6 +19,7 @@ from distrcpi.training.loop import Method
 from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
 from distrcpi.training.parts.allocation import Allocation
 from distrcpi.training.parts.fitting import Continuing, Fitting, Refitting
+from distrcpi.training.parts.scanning import Scanning, Shortlisting
 from distrcpi.training.parts.sizes import Given, LongHorizon, ManyRounds, OneRound, Prices, Sizes
 from distrcpi.training.parts.states import DrawnStates, Exploration, FixedStates, GivenStates, StateSource, WalkedStates
 from distrcpi.training.parts.stopping import AfterIterations, AtDeadline, AtEffort, FirstOf, Stopping
@@ -50,28 +51,34 @@ def _in_small_rounds(model: Model, settings: Settings, stopping: Stopping) -> Me
     allocator = Uniform() if chooses_ahead else settings["allocator"]
     has_outputs = not model.spaces.n_pair_features
     candidates = LikelyActions(model, _CANDIDATES) if chooses_ahead and has_outputs else training_candidates(model)
+    scanning = _scanning(model)
+    share = scanning.share_of(model.spaces.n_actions)
     return Method(
         sizes=_small_rounds(model, settings, candidates, chooses_ahead),
+        scanning=scanning,
         states=_fresh_states(settings, merges_repeats=not chooses_ahead),
         allocation=_allocation(settings, allocator, candidates, stratified=chooses_ahead),
         fitting=Continuing(settings["labels"], _TIE_WEIGHT, settings["learner"], opening_rounds=4),
         critic=settings["critic"],
-        acceptance=AcceptIfNoWorse(doubt=2.0, tolerated_loss=0.01, share_of_steps=1 / 16),
+        acceptance=AcceptIfNoWorse(doubt=2.0, tolerated_loss=0.01, share_of_steps=share / 16),
         stopping=stopping,
     )
 
 
 def _in_large_rounds(model: Model, settings: Settings, stopping: Stopping) -> Method:
     candidates = training_candidates(model)
+    scanning = _scanning(model)
+    share = scanning.share_of(model.spaces.n_actions)
     return Method(
         sizes=_one_round(model, settings, candidates, growth=0.5),
+        scanning=scanning,
         states=_states(settings, _EXPLORATION),
         allocation=_allocation(settings, settings["allocator"], candidates, stratified=False),
         fitting=Refitting(
             settings["labels"], _TIE_WEIGHT, settings["learner"], warm_start=True, reused_iterations=KEPT_EVIDENCE
         ),
         critic=settings["critic"],
-        acceptance=AcceptIfNoWorse(doubt=0.0, tolerated_loss=0.0, share_of_steps=1 / 4),
+        acceptance=AcceptIfNoWorse(doubt=0.0, tolerated_loss=0.0, share_of_steps=share / 4),
         stopping=stopping,
     )
 
@@ -86,6 +93,7 @@ def _textbook_method(model: Model, settings: Settings, stopping: Stopping) -> Me
         fitting = Refitting(settings["labels"], 0.0, learner, warm_start=False, reused_iterations=0)
     return Method(
         sizes=_one_round(model, settings, candidates, growth=0.0),
+        scanning=Scanning(),
         states=_states(settings, Exploration()),
         allocation=_allocation(settings, settings["allocator"], candidates, stratified=False),
         fitting=fitting,
@@ -106,6 +114,16 @@ def _stopping(model: Model, settings: Settings, started: float, stored: int) -> 
         waits_for_critic = is_online and settings["critic"].incremental
         rules.append(AtEffort(settings["effort"] or 1.0, _LEAST_WORK, waits_for_critic, model.objective.goal))
     return FirstOf(rules)
+
+
+def _scanning(model: Model) -> Scanning:
+    rates_by_features = model.spaces.n_pair_features or model.action_features is not None
+    return Shortlisting(MANY_ACTIONS) if rates_by_features and model.spaces.n_actions > MANY_ACTIONS else Scanning()
+
+
+def _training_passes(model: Model) -> int:
+    spaces = model.spaces
+    return min(spaces.passes, MANY_ACTIONS) if spaces.n_pair_features else spaces.passes
 
 
 def _has_critic(settings: Settings) -> bool:
@@ -188,7 +206,7 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
         window=0 if compiles else 4096,
         least_budget=1 if chooses_ahead else _BUDGET_TO_ALLOCATE,
         most_replicates=48 if compiles else 1,
-        passes=model.spaces.passes,
+        passes=_training_passes(model),
         has_critic=_has_critic(settings),
         critic_learns_each_round=settings["critic"].incremental,
     )
@@ -199,13 +217,15 @@ def _prices(model: Model) -> Prices:
     spaces = model.spaces
     if not isinstance(model.dynamics, SimulatorDynamics):
         step = 3e-5  # an environment must be copied too
-        return Prices(state=3 * step, step=step, repeated_step=step)
+        return Prices(state=3 * step, step=step, repeated_step=step, evaluated_step=step)
+    passes = _training_passes(model)
     if not model.compiles:
         step = 1e-5
-        return Prices(state=3 * step, step=step * spaces.passes, repeated_step=step * spaces.passes)
+        return Prices(3 * step, step * passes, repeated_step=step * passes, evaluated_step=step * spaces.passes)
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + _outputs(spaces) / 2) / 50)
-    whole_step = step * spaces.passes
-    return Prices(45 * step, whole_step, repeated_step=0.18 * whole_step if cache.can_hold(spaces) else whole_step)
+    whole_step = step * passes
+    repeated_step = 0.18 * whole_step if cache.can_hold(spaces) else whole_step
+    return Prices(45 * step, whole_step, repeated_step, evaluated_step=repeated_step * (spaces.passes / passes))
 
 
 def _outputs(spaces: Spaces) -> float:

@@ -54,6 +54,11 @@ class Network(Predictor):
         require_shapes(features, len(self.shift), outputs, len(self.biases[-1]))
         return bind(_Forward(self, features, outputs))
 
+    def with_outputs(self, outputs: np.ndarray) -> Network:
+        """Only those of these numbers."""
+        weights = [*self.weights[:-1], self.weights[-1][:, outputs]]
+        return replace(self, weights=weights, biases=[*self.biases[:-1], self.biases[-1][outputs]])
+
     def centred_on(self, centre: np.ndarray) -> Network:
         """The same function with `centre` as its shift. That is subtracted in float64, so inputs near it stay exact."""
         first_bias = self.biases[0] + ((centre - self.shift) * self.scale) @ self.weights[0]

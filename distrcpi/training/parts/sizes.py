@@ -114,6 +114,7 @@ class Prices(NamedTuple):
     step: float
     repeated_step: float
     """From a state that has been decided before."""
+    evaluated_step: float
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class ManyRounds(Sizes):
         return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
 
     def work_of(self, steps: float) -> float:
-        return steps * self.prices.repeated_step
+        return steps * self.prices.evaluated_step
 
     def _divided(self, states: float) -> tuple[int, int]:
         """Into so many rounds, with so many in each shard. The user's own budget makes the shards smaller."""
