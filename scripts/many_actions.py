@@ -97,7 +97,9 @@ def run(name: str, seed: int) -> None:
     started = time.perf_counter()
     result = distrcpi.train(model, seed=seed)
     seconds = time.perf_counter() - started
-    driver, worker = (resource.getrusage(who).ru_maxrss / 2**20 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    driver, worker = (
+        resource.getrusage(who).ru_maxrss / 2**20 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
     print(f"{name}: {seconds:.0f} s; peak memory {driver:.2f} GB, and {worker:.2f} GB a worker\n{result}", flush=True)
     if isinstance(model, Steering):
         print(distrcpi.evaluate(model, {"policy": result.policy, "Riccati": Riccati()}, episodes=100), flush=True)

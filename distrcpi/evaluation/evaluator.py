@@ -14,7 +14,7 @@ from distrcpi.policies.base import Policy
 from distrcpi.rollouts.episodes import Episodes, Span, blank_records, player_for
 
 NEGLIGIBLE_TAIL = 1e-6  # of a return
-_GROWTH = 4  # from one length to the next
+GROWTH = 4  # from one length to the next
 _EXPLOSION = 1e30  # rewards that have grown this far could overflow at the next length
 
 
@@ -121,7 +121,7 @@ class Evaluator(ABC):
     def growing_from(self, first: Span) -> list[Span]:
         spans = [first]
         while len(spans) < 2 or spans[-1].steps < self.allowance.longest_episode:
-            spans.append(Span(*(_GROWTH * length for length in spans[-1])))
+            spans.append(Span(*(GROWTH * length for length in spans[-1])))
         return spans
 
     def unscored(self, number: int, span_index: int, direction: int, reason: str) -> Sample:

@@ -7,7 +7,7 @@ import numpy as np
 
 from distrcpi.core.errors import SimulatorError
 from distrcpi.core.student import t_quantile
-from distrcpi.evaluation.evaluator import NEGLIGIBLE_TAIL, Evaluator, has_exploded
+from distrcpi.evaluation.evaluator import GROWTH, NEGLIGIBLE_TAIL, Evaluator, has_exploded
 from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.evaluation.results import Sample
 from distrcpi.evaluation.scores import ratio_of_sums
@@ -22,8 +22,10 @@ _UNSETTLED = "its average {what} is still {way} after {steps}. If it is only slo
 
 class LongRunEvaluator(Evaluator):
     def lengths(self) -> list[Span]:
+        """The last is only for a drift that has begun to fade, and gives it a longer warm-up."""
         steps = self.objective.max_steps
-        return self.growing_from(Span(max(self.objective.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps))
+        spans = self.growing_from(Span(max(self.objective.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps))
+        return [*spans, spans[-1]._replace(warm_up=GROWTH * spans[-1].warm_up)]
 
     def episodes_end(self, mean_steps: float) -> bool:
         return False
@@ -75,7 +77,7 @@ class LongRunEvaluator(Evaluator):
         return self.last_index + 1
 
     def _runs_away(self, policy: Policy, span_index: int) -> bool:
-        """Whether to try no longer episodes. Where steps are dear, it is enough that a drift shows no sign of slowing."""
+        """Whether to try no longer episodes, since a drift is growing too fast from one length to the next."""
         episodes = self.play(policy, self.probing.few, span_index)
         if has_exploded(episodes):
             return True
@@ -83,7 +85,8 @@ class LongRunEvaluator(Evaluator):
         if not (span_index and is_dear and _drift(episodes)):
             return False
         shorter = self.play(policy, self.probing.few, span_index - 1)
-        return bool(abs(episodes["rise"].mean()) > _UNSLOWED * abs(shorter["rise"].mean()))
+        now, before = (abs(each["rise_since_warm_up"].mean()) for each in (episodes, shorter))
+        return bool(now > before * (_UNSLOWED if span_index < self.last_index - 1 else 1))
 
     def _has_settled(self, policy: Policy, number: int, span_index: int) -> bool:
         """A few far longer episodes show what begins only later, such as wear or the next season."""

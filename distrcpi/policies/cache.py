@@ -14,6 +14,7 @@ from distrcpi.compiler import Constant, Routine, bind
 from distrcpi.core.keys import GOLDEN
 from distrcpi.models.lanes import Lanes
 from distrcpi.models.spaces import Spaces
+from distrcpi.policies.some_lanes import ForSomeLanes, SomeLanes
 
 MAX_SIZE = 63
 """The longest state that is packed."""
@@ -45,21 +46,21 @@ def cached(decide: Callable[[Lanes], Routine], lanes: Lanes, answers: Answers, r
     """
     memory = _Memory(lanes, answers, reloads)
     recall = bind(_Recall(memory))
-    decide_unseen = decide(memory.unseen)
+    decide_unseen = decide(memory.unseen.picked)
     remember = bind(_Remember(memory))
-    return bind(_Cached(recall, decide_unseen, remember))
+    return bind(ForSomeLanes(recall, decide_unseen, remember))
 
 
 class _Memory:
     def __init__(self, lanes: Lanes, answers: Answers, reloads: np.ndarray | None) -> None:
         self.lanes = lanes
-        self.unseen = lanes.for_deciding()
+        self.unseen = SomeLanes(lanes)
         self.words = Constant(math.ceil(lanes.state_size / _MOST_IN_A_WORD))
         self.per_word = Constant(math.ceil(lanes.state_size / self.words))
         self.bits = Constant(63 // self.per_word)
         """Of a key, for each number of the state."""
         self.answers = answers(lanes).view(np.uint64)
-        self.new_answers = answers(self.unseen).view(np.uint64)
+        self.new_answers = answers(self.unseen.picked).view(np.uint64)
         self.reloads = np.zeros(1, np.int64) if reloads is None else reloads
         self.slot_bits = (_SLOT_BITS if reloads is None else _FEW_SLOT_BITS) - (self.words - 1).bit_length()
         self.table = np.zeros((2**self.slot_bits, self.words + 1), np.uint64)
@@ -67,23 +68,7 @@ class _Memory:
         self.key = np.zeros((self.words, lanes.width), np.uint64)
         """Of each lane's state. Its first word is 0 if that is not to be stored."""
         self.slot = np.zeros(lanes.width, np.uint64)
-        self.origin = np.zeros(lanes.width, np.uint64)
-        """The lane that each unseen state came from."""
         self.counters = np.zeros(4, np.int64)
-
-
-class _Cached:
-    def __init__(self, recall: Routine, decide: Routine, remember: Routine) -> None:
-        self.recall = recall
-        self.decide = decide
-        self.remember = remember
-
-    def run(self, n: int) -> int:
-        misses = self.recall.run(n)
-        if misses:
-            self.decide.run(misses)
-            self.remember.run(misses)
-        return n
 
 
 class _Recall:
@@ -93,21 +78,18 @@ class _Recall:
     def run(self, n: int) -> int:
         """Answer the states that are known, gather the others, and return how many those are."""
         memory = self.memory
-        lanes = memory.lanes
         if memory.counters[RELOADS] != memory.reloads[0]:
             memory.counters[RELOADS] = memory.reloads[0]
             for slot in range(len(memory.table)):
                 memory.table[slot, 0] = 0
         misses = self.look_up(n) if memory.counters[TO_BYPASS] <= 0 else self.bypass(n)
-        for row in range(lanes.state_size):
-            for k in range(misses):
-                memory.unseen.states[row, k] = lanes.states[row, memory.origin[k]]
+        memory.unseen.gather(misses)
         return misses
 
     def bypass(self, n: int) -> int:
         self.memory.counters[TO_BYPASS] -= n
         for i in range(n):
-            self.memory.origin[i] = i
+            self.memory.unseen.origin[i] = i
             self.memory.key[0, i] = 0
         return n
 
@@ -140,7 +122,7 @@ class _Recall:
             for word in range(memory.words):
                 is_miss |= memory.table[slot, word] != memory.key[word, i]
             memory.answers[i] = memory.table[slot, memory.words]
-            memory.origin[misses] = i  # the next lane overwrites this after a hit, which spares a branch
+            memory.unseen.origin[misses] = i  # the next lane overwrites this after a hit, which spares a branch
             misses += np.uint64(is_miss)
         self.review(n, np.int64(misses))  # type: ignore[arg-type]
         return np.int64(misses)  # type: ignore[return-value]
@@ -163,7 +145,7 @@ class _Remember:
     def run(self, n: int) -> int:
         memory = self.memory
         for k in range(n):
-            lane = memory.origin[k]
+            lane = memory.unseen.origin[k]
             answer = memory.new_answers[k]
             memory.answers[lane] = answer
             if memory.key[0, lane]:

@@ -157,6 +157,17 @@ def actions_in(model: Model, policy: Policy, states: np.ndarray) -> np.ndarray:
     return _callable(model, policy).decide(model.dynamics.to_rows(states))
 
 
+def completed(model: Model, policy: Policy, rows: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `CallablePolicy.complete`, for a deterministic policy, where each row's next part is already chosen."""
+    rows, last_parts = rows.copy(), chosen.copy()
+    parts = len(model.spaces.parts)
+    (early,) = np.nonzero(rows[:, -1] < parts - 1)
+    rows[early, rows[early, -1].astype(np.int64) - parts] = chosen[early]
+    rows[early, -1] += 1
+    rows[early], last_parts[early] = _callable(model, policy).complete(rows[early], np.random.default_rng(0))
+    return rows, last_parts
+
+
 @lru_cache(maxsize=2)
 def _callable(model: Model, policy: Policy) -> CallablePolicy:
     return CallablePolicy(model, policy)

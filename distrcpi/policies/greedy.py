@@ -14,6 +14,7 @@ from distrcpi.models.lanes import Lanes
 from distrcpi.models.model import Model
 from distrcpi.policies import cache
 from distrcpi.policies.base import Choosing, Policy
+from distrcpi.policies.forced import unless_forced
 from distrcpi.policies.predictors.base import Indifferent, Predictor
 from distrcpi.policies.predictors.network import PairNetwork
 
@@ -39,9 +40,12 @@ class GreedyPolicy(Policy):
             raise InputError(f"The policy takes {self.n_features} features, but {model.name} has {spaces.n_features}.")
         if not 0 <= self.actions.min() <= self.actions.max() < spaces.n_actions:
             raise InputError(f"The policy has actions outside {model.name}'s 0 to {spaces.n_actions - 1}.")
+        decide = partial(self._decide, model)
+        if spaces.parts and spaces.masked and model.compiles:
+            decide = partial(unless_forced, model, decide)
         if lanes.repeating and cache.can_hold(spaces):
-            return cache.cached(partial(self._decide, model), lanes, attrgetter("action"), self.predictor.reloads)
-        return self._decide(model, lanes)
+            return cache.cached(decide, lanes, attrgetter("action"), self.predictor.reloads)
+        return decide(lanes)
 
     def among(self, actions: np.ndarray) -> Policy:
         if not isinstance(self.predictor, PairNetwork):

@@ -98,7 +98,13 @@ def _ranker(model: Model, policy: ScoringPolicy, lanes: Lanes, ranking: _Ranking
 
 class _Rank:
     def __init__(
-        self, actions: np.ndarray, pairs: Pairs, describe: Routine, score: Routine, scores: np.ndarray, ranking: _Ranking
+        self,
+        actions: np.ndarray,
+        pairs: Pairs,
+        describe: Routine,
+        score: Routine,
+        scores: np.ndarray,
+        ranking: _Ranking,
     ) -> None:
         self.actions = actions
         self.pairs = pairs

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from distrcpi.core.errors import SimulatorError
-from distrcpi.core.keys import derive, key_of, stratified
+from distrcpi.core.keys import derive, key_of, keys_after, stratified
 from distrcpi.models.model import Model
 from distrcpi.policies.base import Policy
+from distrcpi.policies.calling import completed
 from distrcpi.policies.critic import Critic
 from distrcpi.rollouts.blocks import Blocks, Expansion
 from distrcpi.rollouts.engine import RolloutResults, Rollouts, engine_for
@@ -34,6 +35,8 @@ class RolloutSettings(NamedTuple):
     """For a critic to learn from."""
     time_price: float = 0.0
     """As for `Rollouts`."""
+    continuation: int = 0
+    """If not 0, the successors' returns come from rollouts of their own, of so many steps."""
 
 
 class BlockTask(NamedTuple):
@@ -75,6 +78,7 @@ def list_task(model: Model, policy: Policy, critic: Critic | None, task: BlockTa
 class _Runner:
     def __init__(self, model: Model, policy: Policy, critic: Critic | None, task: BlockTask) -> None:
         self.model = model
+        self.policy = policy
         self.task = task
         self.engine = engine_for(model, policy, critic, watches=task.settings.wants_successors)
         self.key = key_of(task.settings.seed, "rollouts", task.settings.stream)
@@ -102,13 +106,17 @@ class _Runner:
             keys = derive(keys, blocks.action)
         key_of_replicate = stratified if settings.stratified else derive
         places = np.searchsorted(self.task.state_numbers, blocks.state)
+        states, origin, action = self.task.states[places[0] : places[-1] + 1], places - places[0], blocks.action
+        if settings.continuation and self.policy.deterministic:  # once for all the replicates
+            states, action = completed(self.model, self.policy, states[origin], action)
+            origin = np.arange(len(states))
         return Rollouts(
-            states=self.task.states[places[0] : places[-1] + 1],
-            origin=(places - places[0])[expansion.block],
+            states=states,
+            origin=origin[expansion.block],
             key=key_of_replicate(keys[expansion.block], expansion.replicate),
             horizon=settings.horizon,
             discount=self.model.objective.discount,
-            action=blocks.action[expansion.block],
+            action=action[expansion.block],
             chained=expansion.chained if settings.paired else None,
             time_price=settings.time_price,
         )
@@ -123,13 +131,35 @@ class _Runner:
             reward = reward - rollouts.time_price * first_step.elapsed
             weight = rollouts.discount**first_step.elapsed
         counted = alike[:, :, None] & ~first_step.done & (weight > _LEAST_WEIGHT)
-        later_returns = (results.returns[rollouts.watched] - reward) / np.maximum(weight, _LEAST_WEIGHT)
         count = counted.sum(axis=1)
         exists = count > 0
         exists[:, 1] &= rollouts.watched[:, 0, 1] != rollouts.watched[:, 0, 0]
         features = np.zeros((*exists.shape, self.model.spaces.n_features))
-        features[exists] = self.model.features_of_rows(first_step.rows[chosen][exists])
+        rows = first_step.rows[chosen][exists]
+        features[exists] = self.model.features_of_rows(rows)
+        if self.task.settings.continuation:
+            return Successors(features, self._continued(rows, exists, rollouts.key[rollouts.watched[:, 0, 0]]), exists)
+        later_returns = (results.returns[rollouts.watched] - reward) / np.maximum(weight, _LEAST_WEIGHT)
         return Successors(features, (later_returns * counted).sum(axis=1) / np.maximum(count, 1), exists)
+
+    def _continued(self, rows: np.ndarray, exists: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The return of a rollout from each successor that exists. The two of a state are paired."""
+        settings = self.task.settings
+        state, side = np.nonzero(exists)
+        rollouts = Rollouts(
+            states=self.model.dynamics.from_rows(rows),
+            origin=np.arange(len(rows)),
+            key=keys_after(keys[state], 1),
+            horizon=settings.continuation,
+            discount=self.model.objective.discount,
+            chained=(side == 1) & exists[state, 0],
+            time_price=settings.time_price,
+        )
+        results = self.engine.run(rollouts)
+        self.byproducts.steps_run += results.steps_run
+        returns = np.zeros(exists.shape)
+        returns[exists] = results.returns
+        return returns
 
 
 def _portions(blocks: Blocks) -> Iterator[Blocks]:

@@ -36,7 +36,7 @@ class HistoryRow:
     label_noise: float = 0.0
     fit_regret: float = 0.0
     repeated: float = 0.0
-    evaluation_work: float = 0.0
+    least_work: float = 0.0
     time_rollouts: float = 0.0
     time_fit: float = 0.0
     time_evaluate: float = 0.0

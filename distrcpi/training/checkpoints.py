@@ -92,7 +92,7 @@ def _code(settings: Settings) -> dict[str, object]:
 
 
 def as_row(iteration: Iteration) -> HistoryRow:
-    number, (performance, gain, standing), spending, diagnosis, seconds, evaluation_work = iteration
+    number, (performance, gain, standing), spending, diagnosis, seconds, least_work = iteration
     return HistoryRow(
         iteration=number,
         score=performance.score,
@@ -102,7 +102,7 @@ def as_row(iteration: Iteration) -> HistoryRow:
         episodes=performance.episodes,
         gain=gain.mean,
         gain_stderr=gain.stderr,
-        evaluation_work=evaluation_work,
+        least_work=least_work,
         time_rollouts=seconds.rollouts,
         time_fit=seconds.fit,
         time_evaluate=seconds.evaluate,
@@ -123,5 +123,5 @@ def from_row(row: HistoryRow) -> Iteration:
         Spending(**columns(Spending._fields)),
         Diagnosis(**columns(Diagnosis._fields)),
         Seconds(rollouts=row.time_rollouts, fit=row.time_fit, evaluate=row.time_evaluate),
-        row.evaluation_work,
+        row.least_work,
     )

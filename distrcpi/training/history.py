@@ -100,8 +100,8 @@ class Iteration(NamedTuple):
     spending: Spending = Spending()
     diagnosis: Diagnosis = Diagnosis()
     seconds: Seconds = Seconds()
-    evaluation_work: float = 0.0
-    """The least that it takes to score a policy like the current one."""
+    least_work: float = 0.0
+    """Of the next iteration, so that scoring it is the smaller part and it has enough rounds."""
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,12 @@ class Past:
         totals = self._running_totals
         while len(totals) <= number:
             before = self.iterations[min(len(totals) - 1, self.last.number)]
-            totals.append(totals[-1] + size_after(totals[-1], before.evaluation_work))
+            totals.append(totals[-1] + size_after(totals[-1], before.least_work))
         return totals[number]
 
     def size_of(self, number: int) -> float:
         """An iteration's own work."""
-        return size_after(self.work_up_to(number - 1), self.iterations[number - 1].evaluation_work)
+        return size_after(self.work_up_to(number - 1), self.iterations[number - 1].least_work)
 
     @cached_property
     def _running_totals(self) -> list[float]:

@@ -100,8 +100,7 @@ def _iterate(
 
 
 def _priced(method: Method, context: Context, past: Past, iteration: Iteration) -> Iteration:
-    steps = context.evaluator.probing.few * Past((*past.iterations, iteration)).episode_steps
-    return iteration._replace(evaluation_work=method.sizes.work_of(steps))
+    return iteration._replace(least_work=method.sizes.least_work(context, Past((*past.iterations, iteration))))
 
 
 def _reporter(stopping: Stopping, past: Past, listener: Listener) -> Callable[[float], None]:

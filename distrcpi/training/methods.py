@@ -20,7 +20,7 @@ from distrcpi.training.parts.acceptance import AcceptAll, AcceptIfNoWorse
 from distrcpi.training.parts.allocation import Allocation
 from distrcpi.training.parts.fitting import Continuing, Fitting, Refitting
 from distrcpi.training.parts.scanning import Scanning, Shortlisting
-from distrcpi.training.parts.sizes import Given, LongHorizon, ManyRounds, OneRound, Prices, Sizes
+from distrcpi.training.parts.sizes import Given, LongHorizon, ManyRounds, OneRound, OneStepRounds, Prices, Sizes
 from distrcpi.training.parts.states import DrawnStates, Exploration, FixedStates, GivenStates, StateSource, WalkedStates
 from distrcpi.training.parts.stopping import AfterIterations, AtDeadline, AtEffort, FirstOf, Stopping
 from distrcpi.training.presets import given_states, has_open_states, sampler_of, state_count
@@ -196,7 +196,8 @@ def _small_rounds(model: Model, settings: Settings, candidates: CandidateChooser
         return _one_round(model, settings, candidates, growth=0.5)
     compiles = model.compiles
     shards, shard_states = (2, 1024) if compiles else (8, 32)
-    return ManyRounds(
+    suits_one_step = model.spaces.parts and compiles and chooses_ahead and settings["critic"].incremental
+    return (OneStepRounds if suits_one_step and settings["horizon"] is None else ManyRounds)(
         _given_sizes(settings),
         candidates,
         _long_horizon(model, settings),
@@ -225,7 +226,8 @@ def _prices(model: Model) -> Prices:
     step = 1e-7 * (1 + (spaces.state_size + spaces.n_features + _outputs(spaces) / 2) / 50)
     whole_step = step * passes
     repeated_step = 0.18 * whole_step if cache.can_hold(spaces) else whole_step
-    return Prices(45 * step, whole_step, repeated_step, evaluated_step=repeated_step * (spaces.passes / passes))
+    evaluated_step = repeated_step if passes == 1 else step * spaces.passes  # such models seldom repeat a state
+    return Prices(45 * step, whole_step, repeated_step, evaluated_step)
 
 
 def _outputs(spaces: Spaces) -> float:

@@ -12,12 +12,12 @@ _USUAL_SIZE = 7.0
 _LARGEST_SIZE = 50.0
 
 
-def size_after(work: float, evaluation: float) -> float:
+def size_after(work: float, least: float) -> float:
     """An iteration's work: half of that so far, up to the usual size. In a very long run it grows again.
 
-    So few evaluations are needed, and yet a run can stop often. Where one is more work than 1, all sizes grow with it.
+    So few evaluations are needed, and yet a run can stop often. Where the `least` is above 1, all sizes grow with it.
     """
-    least = max(evaluation, 1.0)
+    least = max(least, 1.0)
     return min(max(work / 2, least), max(work / 32, _USUAL_SIZE * least), _LARGEST_SIZE * least)
 
 
@@ -45,3 +45,5 @@ class Round(NamedTuple):
     """In a shard."""
     budget: Budget
     horizon: int
+    continuation: int = 0
+    """If not 0, the steps of the rollouts that the critic has of its own, from two successors of each state."""

@@ -29,15 +29,16 @@ class Allocation:
         limits = request.round.budget
         is_open = limits.least < limits.most
         budget = limits.among(self.candidates.count_pairs(rollout_set.states)) if is_open else float(limits.least)
-        wants_successors = self.wants_successors and request.round.horizon > 1  # else only the critic values them
+        are_followed = request.round.horizon > 1 or request.round.continuation > 0  # else only the critic values them
         settings = RolloutSettings(
             seed=request.seed,
             stream=request.stream,
             horizon=request.round.horizon,
             paired=self.paired,
             stratified=self.stratified,
-            wants_successors=wants_successors,
+            wants_successors=self.wants_successors and are_followed,
             time_price=self.time_price,
+            continuation=request.round.continuation,
         )
         estimator = QEstimator(dispatcher, agent.policy, settings, self.candidates, agent.critic)
         return estimator.estimate(rollout_set, self.allocator, budget, listener), budget

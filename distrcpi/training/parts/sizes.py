@@ -22,6 +22,10 @@ _REPLICATES_PER_WORK = 2  # early on, more rounds do more good
 _SHORT_HORIZON = 16
 _LONGEST_SHORT_HORIZON = 64
 _MANY_REPLICATES = 8
+_MOSTLY_REPEATS = 0.5
+_FIRST_STEPS = 72  # of a state, in one-step rounds
+_FIRST_STEPS_OF_AN_ACTION = 1, 48
+_LEAST_ROUNDS = 24
 _OVERHEAD = 5  # of a rollout, in steps
 _GRADIENT_STEPS = 128  # the fewest in an iteration
 _GRADIENT_STEPS_ON_FEW_STATES = 512
@@ -59,8 +63,8 @@ class Sizes(ABC):
     @abstractmethod
     def plan(self, context: Context, past: Past) -> list[Round]: ...
 
-    def work_of(self, steps: float) -> float:
-        """Of so many steps of episodes, if that is known."""
+    def least_work(self, context: Context, past: Past) -> float:
+        """Of the next iteration. It is at least the work of scoring a policy like the current one, if that is known."""
         return 0.0
 
 
@@ -138,6 +142,14 @@ class ManyRounds(Sizes):
         budget = self.given.budget or max(self._replicates(past), self.least_budget)
         horizon = self.given.horizon or self._horizon(context, past, size)
         rounds, shard_states = self._divided(size / self._price_of_a_state(past, budget, horizon))
+        budgets = Budget.exactly(budget)
+        return [Round(stage, self.shards, shard_states, budgets, horizon) for stage in self._stages(past, rounds)]
+
+    def least_work(self, context: Context, past: Past) -> float:
+        return context.evaluator.probing.few * past.episode_steps * self.prices.evaluated_step
+
+    def _stages(self, past: Past, rounds: int) -> list[Stage]:
+        size = past.size_of(past.next_number)
         steps = _GRADIENT_STEPS_ON_FEW_STATES if self.given.budget else _GRADIENT_STEPS
         first = Stage(
             number=0,
@@ -148,11 +160,7 @@ class ManyRounds(Sizes):
             least_steps=steps // rounds,
             window=self.window,
         )
-        stages = [first._replace(number=number, age=first.age + number * first.work) for number in range(rounds)]
-        return [Round(stage, self.shards, shard_states, Budget.exactly(budget), horizon) for stage in stages]
-
-    def work_of(self, steps: float) -> float:
-        return steps * self.prices.evaluated_step
+        return [first._replace(number=number, age=first.age + number * first.work) for number in range(rounds)]
 
     def _divided(self, states: float) -> tuple[int, int]:
         """Into so many rounds, with so many in each shard. The user's own budget makes the shards smaller."""
@@ -202,6 +210,35 @@ class ManyRounds(Sizes):
     def _price_of_a_step(self, past: Past) -> float:
         repeats = min(4 * past.last.diagnosis.repeated, 1.0)  # the states of rollouts repeat more than a shard's few
         return self.prices.step ** (1 - repeats) * self.prices.repeated_step**repeats
+
+
+@dataclass(frozen=True)
+class OneStepRounds(ManyRounds):
+    """For actions in parts, where a later step costs many passes and adds much noise.
+
+    Each action takes its first step many times, and the critic values what follows. Where most states repeat, the
+    usual rounds can afford many whole rollouts, and rely less on the critic.
+    """
+
+    def plan(self, context: Context, past: Past) -> list[Round]:
+        if past.last.diagnosis.repeated >= _MOSTLY_REPEATS:
+            return super().plan(context, past)
+        size = past.size_of(past.next_number)
+        continuation = self._horizon(context, past, size)
+        rounds, states = self._divided(size / self._price_with(continuation, past))
+        budget = Budget(*_FIRST_STEPS_OF_AN_ACTION, _FIRST_STEPS * states)
+        return [Round(stage, self.shards, states, budget, 1, continuation) for stage in self._stages(past, rounds)]
+
+    def least_work(self, context: Context, past: Past) -> float:
+        """In its first rounds, a policy that leans so much on a new critic is often worse than its start."""
+        state = self._price_with(self._horizon(context, past, 1.0), past)
+        return max(super().least_work(context, past), _LEAST_ROUNDS * self.shards * self.shard_states * state)
+
+    def _price_with(self, continuation: int, past: Past) -> float:
+        """Of a state. Each action has half of its parts left to choose, and a first step costs as much as two passes."""
+        steps = min(STRIDE, past.episode_steps) + 2 * min(continuation, past.episode_steps)
+        steps += self.candidates.per_state / 2 + 2 * _FIRST_STEPS / self.passes
+        return self.prices.state + steps * self.prices.step
 
 
 def _short_horizon(past: Past, least: int) -> int:
