@@ -40,9 +40,9 @@ class Warehouse(distrcpi.Simulator):
 
 
 class Steering(distrcpi.Simulator):
-    """Bring a point in the plane to the origin, with one of 400 × 250 pushes at each step. The state ends with the time.
+    """Bring a point in the plane to the origin, with one of 400 × 250 pushes at each step.
 
-    It is a linear-quadratic problem, but for the grid and its edges.
+    The state is the point and the time. But for the grid and its edges, it is a linear-quadratic problem.
     """
 
     n_actions = 100_000

@@ -10,6 +10,9 @@ CRISS_CROSS = {
 }
 """The optimum, by the rates of arrival and of the second server (Dai and Gluzman 2022)."""
 
+REENTRANT = {2: 13.86, 3: 21.27, 4: 29.37, 5: 36.82, 6: 42.93, 7: 55.06}
+"""The mean number of jobs in the steady state under Baek's (2026) tuned rules, by the number of stations."""
+
 AIRLINE = {
     "rm_200_4_1.0_4.0.txt": 20_049,
     "rm_200_4_1.6_8.0.txt": 28_978,

@@ -268,6 +268,24 @@ def test_what_happens_after_the_first_length_counts(name):
     assert score.mean == pytest.approx(exact, rel=1e-6, abs=3 * np.nan_to_num(score.stderr))
 
 
+def test_a_drift_that_has_begun_to_fade_gets_a_longer_warm_up():
+    assert score_of(Clock(lambda t: min(t, 30_000.0)), "baseline", episodes=20).mean == 30_000
+
+
+class DearClock(Clock):
+    """With so many actions, a step counts for 200."""
+
+    n_actions = 100_000
+
+    def action_features(self, action):
+        return np.array([action])
+
+
+def test_dear_steps_are_not_spent_on_a_steady_drift():
+    scores = distrcpi.evaluate(DearClock(lambda t: -1.0 * t), "baseline", workers=1)
+    assert "still falling after 16,000 steps" in scores.unscored["policy"]
+
+
 def test_a_cost_that_is_still_falling_does_not_win_by_that():
     result = distrcpi.train(Clock(lambda t: -50 - 50 * t**-0.3), states=50, budget=2, iterations=1, workers=1)
     assert result.score.mean == -1 and math.isnan(result.evaluation["start"].mean)

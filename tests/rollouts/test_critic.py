@@ -13,10 +13,13 @@ from distrcpi.core.rng import Rng
 from distrcpi.models.model import Model
 from distrcpi.policies.critic import Critic
 from distrcpi.policies.functions import BaselinePolicy
+from distrcpi.policies.predictors.base import Indifferent
 from distrcpi.policies.predictors.table import ValueTable
 from distrcpi.policies.random_actions import ExploringPolicy
+from distrcpi.rollouts.blocks import Blocks
 from distrcpi.rollouts.engine import Rollouts, engine_for
 from distrcpi.rollouts.successors import telling_replicates
+from distrcpi.rollouts.tasks import BlockTask, RolloutSettings, list_task
 from distrcpi.rollouts.walkers import Walk, walk
 
 
@@ -118,3 +121,40 @@ def test_the_critic_learns_from_all_replicates_like_the_first_that_tells_actions
     couples = [[(1, 1), (1, 2), (3, 2), (1, 2)], [(4, 4), (5, 5), (4, 4), (4, 4)]]
     marks = telling_replicates(np.array(couples)[..., None])
     assert marks.astype(int).tolist() == [[0, 1, 0, 1], [1, 0, 1, 1]]
+
+
+class Pulled(Corridor):
+    """The action is the sum of two parts, of which the policy's second is 1."""
+
+    n_actions = (2, 2)
+
+    def step(self, state, action, rng):
+        return CORRIDOR_STEP(self, state, action[0] + action[1], rng)
+
+    def baseline(self, state):
+        return np.array([int(state[0] % 3 > 0), 1])
+
+
+CORRIDOR_STEP = Corridor.step
+
+
+def test_a_first_step_is_closed_by_the_critic_and_its_successors_are_continued():
+    model = Model.of(Pulled(slip=0.0))
+    critic = Critic(Indifferent(), np.array([10.0, 2.0, 20.0]))
+    starts = np.arange(6)
+    blocks = Blocks(starts.repeat(2), np.tile([0, 1], 6), np.zeros(12, np.int64), np.full(12, 3))
+    one_step = RolloutSettings(seed=0, stream=0, horizon=1, paired=True, wants_successors=True, continuation=2)
+    task = BlockTask(one_step, blocks, starts, model.codec.states(starts[:, None]))
+    (returns, _), byproducts = list_task(model, POLICY, critic, task)
+
+    def value(place, steps):
+        if place == 6 or not steps:
+            return 10.0 * (place < 6)
+        move = int(place % 3 > 0)
+        return place + move - 0.5 * (move + 1) + 0.9 * value(place + move, steps - 1)
+
+    expected = [s + move - 0.5 * (move + 1) + 0.9 * value(s + move, 0) for s in starts for move in (0, 1)]
+    np.testing.assert_allclose(returns, np.repeat(expected, 3))
+    (successors,) = byproducts.successors
+    assert successors.exists.sum() == 11
+    np.testing.assert_allclose(successors.returns, [[value(s, 2), value(s + 1, 2)] for s in starts])

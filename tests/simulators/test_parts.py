@@ -125,6 +125,14 @@ def test_a_stored_policy_gives_whole_actions(trained):
     assert [listing[f"action_{k}"] for k in range(3)] == policy([1, 1, 1]).tolist()
 
 
+def test_a_part_that_the_mask_forces_is_taken_whatever_the_network_says(trained):
+    result, _ = trained
+    stocks = np.array(list(np.ndindex(4, 4, 4)))
+    orders = result.policy.predict(stocks)
+    assert (stocks + orders).max() == 3 and orders.sum(axis=1).max() <= 4
+    assert orders[(stocks == 3).any(axis=1)].any()
+
+
 def test_workers_give_the_same_run(trained):
     result, _ = trained
     assert distrcpi.train(Van(), iterations=3, workers=2).score == result.score

@@ -235,7 +235,7 @@ class OneStepRounds(ManyRounds):
         return max(super().least_work(context, past), _LEAST_ROUNDS * self.shards * self.shard_states * state)
 
     def _price_with(self, continuation: int, past: Past) -> float:
-        """Of a state. Each action has half of its parts left to choose, and a first step costs as much as two passes."""
+        """Of a state. Each action has half of its parts left to choose, and a first step costs two passes."""
         steps = min(STRIDE, past.episode_steps) + 2 * min(continuation, past.episode_steps)
         steps += self.candidates.per_state / 2 + 2 * _FIRST_STEPS / self.passes
         return self.prices.state + steps * self.prices.step
