@@ -45,6 +45,14 @@ class Evaluator(ABC):
     def samples(self, policies: Sequence[Policy], count: EpisodeCount) -> list[Sample]:
         """As many episodes for each policy, all long enough to give its score."""
 
+    def keep_to_ranking(self) -> None:
+        """From now on, a policy that would be dear to score need only be ranked against others."""
+        return
+
+    def episodes_behind(self, sample: Sample, policy: Policy, count: EpisodeCount) -> np.ndarray:
+        """The sample's own. If it has no score, some that the policy did play."""
+        return self.play(policy, count.least) if sample.reason else sample.episodes
+
     def episodes_end(self, mean_steps: float) -> bool:
         """Whether a policy with episodes of this mean length comes to the end of some."""
         return mean_steps < self.spans[0].steps

@@ -21,11 +21,24 @@ _UNSETTLED = "its average {what} is still {way} after {steps}. If it is only slo
 
 
 class LongRunEvaluator(Evaluator):
+    _is_cut_short = False
+
     def lengths(self) -> list[Span]:
         """The last is only for a drift that has begun to fade, and gives it a longer warm-up."""
         steps = self.objective.max_steps
         spans = self.growing_from(Span(max(self.objective.warm_up, math.ceil(_WARM_UP_SHARE * steps)), steps))
         return [*spans, spans[-1]._replace(warm_up=GROWTH * spans[-1].warm_up)]
+
+    def keep_to_ranking(self) -> None:
+        first_dear = next(index for index in range(len(self.spans)) if index and self._is_dear(index))
+        if self.spans[first_dear].steps < self.spans[-1].steps:
+            self.last_index = first_dear
+            self._is_cut_short = True
+
+    def episodes_behind(self, sample: Sample, policy: Policy, count: EpisodeCount) -> np.ndarray:
+        if self._is_cut_short and math.isnan(sample.diverges_to):
+            return self.play(policy, self.probing.few, self.last_index)
+        return super().episodes_behind(sample, policy, count)
 
     def episodes_end(self, mean_steps: float) -> bool:
         return False
@@ -43,8 +56,7 @@ class LongRunEvaluator(Evaluator):
         if not self.timed:
             return 0.0
         (sample,) = self.samples([policy], count)
-        episodes = self.play(policy, count.least) if sample.reason else sample.episodes
-        return float(episodes["reward"].mean())
+        return float(self.episodes_behind(sample, policy, count)["reward"].mean())
 
     def play(self, policy: Policy, number: int, span_index: int = 0) -> np.ndarray:
         episodes = super().play(policy, number, span_index)
@@ -81,12 +93,14 @@ class LongRunEvaluator(Evaluator):
         episodes = self.play(policy, self.probing.few, span_index)
         if has_exploded(episodes):
             return True
-        is_dear = self.spans[span_index].steps * self.allowance.step_weight >= self.allowance.longest_episode
-        if not (span_index and is_dear and _drift(episodes)):
+        if not (span_index and self._is_dear(span_index) and _drift(episodes)):
             return False
         shorter = self.play(policy, self.probing.few, span_index - 1)
         now, before = (abs(each["rise_since_warm_up"].mean()) for each in (episodes, shorter))
-        return bool(now > before * (_UNSLOWED if span_index < self.last_index - 1 else 1))
+        return bool(now > before * (_UNSLOWED if self.spans[span_index].steps < self.spans[-1].steps else 1))
+
+    def _is_dear(self, span_index: int) -> bool:
+        return self.spans[span_index].steps * self.allowance.step_weight >= self.allowance.longest_episode
 
     def _has_settled(self, policy: Policy, number: int, span_index: int) -> bool:
         """A few far longer episodes show what begins only later, such as wear or the next season."""
@@ -102,14 +116,15 @@ class LongRunEvaluator(Evaluator):
         return not _disagree(episodes, far)
 
     def _unsettled(self, policy: Policy, number: int) -> Sample:
-        """One that is still improving may be heading for any score, unless it has exploded."""
+        """One that is still improving may be heading for any score, and so may one that was not followed far."""
         span_index = 0
         while span_index < self.last_index and not self._runs_away(policy, span_index):
             span_index += 1
         episodes = self.play(policy, self.probing.few, span_index)
         drift = _drift(episodes) or (1 if episodes["rise_since_warm_up"].mean() > 0 else -1)
         sample = self.unscored(number, span_index, self.unit.sign * drift, _UNSETTLED)
-        return sample._replace(diverges_to=math.nan) if drift > 0 and not has_exploded(episodes) else sample
+        may_settle = drift > 0 or (self._is_cut_short and not self._runs_away(policy, span_index))
+        return sample._replace(diverges_to=math.nan) if may_settle and not has_exploded(episodes) else sample
 
 
 def _per_unit_of_time(per_step: np.ndarray) -> np.ndarray:

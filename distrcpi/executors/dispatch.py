@@ -1,5 +1,6 @@
 """Cut rollouts and episodes into tasks for an executor. How they are cut never changes a result."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -72,15 +73,21 @@ class Dispatcher:
         horizon: int,
     ) -> Iterator[Answer]:
         """The work may be cut at some places. `make_task` gives the task between two of them."""
-        kind = function.func if isinstance(function, partial) else function
-        self._pace.setdefault(kind, min(horizon, _USUAL_STEPS) * self.model.dynamics.speed.step_seconds)
+        kind: object = function.func if isinstance(function, partial) else function
+        steps = min(horizon, _USUAL_STEPS)
+        if self.model.objective.average_reward and horizon > _USUAL_STEPS:  # every rollout then runs to its horizon
+            kind, steps = (kind, horizon), horizon
+        speed = self.model.dynamics.speed
+        self._pace.setdefault(kind, steps * speed.step_seconds)
+        smallest = min(speed.smallest_task, math.ceil(rollouts_before[-1] / self.executor.workers))
         sizes: list[int] = []
 
         def tasks() -> Iterator[Task]:
             start = 0
             last = len(rollouts_before) - 1
             while start < last:
-                size = self._task_size(int(rollouts_before[last] - rollouts_before[start]), self._pace[kind])
+                remaining = int(rollouts_before[last] - rollouts_before[start])
+                size = max(self._task_size(remaining, self._pace[kind]), smallest)
                 stop = min(int(np.searchsorted(rollouts_before, rollouts_before[start] + size)), last)
                 sizes.append(int(rollouts_before[stop] - rollouts_before[start]))
                 yield make_task(start, stop)
@@ -98,5 +105,4 @@ class Dispatcher:
         least_seconds = max(5 * latency, 0.004)
         most_seconds = max(0.25, 100 * latency, 2 * workers * latency)
         fair_share = remaining / (1.5 * workers - 0.5)
-        size = min(max(fair_share, least_seconds / pace), most_seconds / pace, _LARGEST_TASK)
-        return max(int(size), self.model.dynamics.speed.smallest_task)
+        return int(min(max(fair_share, least_seconds / pace), most_seconds / pace, _LARGEST_TASK))

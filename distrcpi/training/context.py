@@ -19,6 +19,7 @@ class Context:
         self.seed = seed
         self.evaluator = self.new_evaluator("selection")
         """Its episodes are those on which policies are chosen. No rollout state comes from them."""
+        self.evaluator.keep_to_ranking()
         self.episodes = self.evaluator.allowance.episodes(_SHARE)
         """For an iteration's score."""
 

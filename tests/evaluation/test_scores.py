@@ -305,3 +305,12 @@ def test_an_error_past_the_first_length_suggests_max_steps():
 def test_a_printed_score_is_well_within_its_margin_at_any_scale(mean, margin):
     shown = [float(part) for part in str(distrcpi.Score(mean, 0.0, mean - margin, mean + margin)).split("±")]
     assert abs(shown[0] - mean) < margin / 10 and shown[1] == pytest.approx(margin, rel=0.05, abs=0)
+
+
+def test_training_ranks_a_policy_that_is_dear_to_score_and_scores_it_at_the_end():
+    """The baseline's cost levels off only after 20,000 steps. Every other action costs 1."""
+    model = DearClock(lambda t: -(min(t, 20_000.0) ** 0.5))
+    result = distrcpi.train(model, states=20, budget=1, horizon=1, iterations=1, learner="tree", workers=1)
+    start = result.iterations[0].verdict.performance
+    assert math.isnan(start.score) and start.episode_steps == 16_000
+    assert result.score.mean == -1 and result.evaluation["start"].mean == pytest.approx(-(20_000**0.5))

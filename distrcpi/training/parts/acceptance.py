@@ -100,5 +100,5 @@ def _performance(context: Context, policy: Policy) -> Performance:
     count = context.episodes
     (sample,) = evaluator.samples([policy], count)
     score = Score.of(sample.scores(evaluator.unit))
-    played = evaluator.play(policy, count.least) if sample.reason else sample.episodes
+    played = evaluator.episodes_behind(sample, policy, count)
     return Performance(score.mean, score.low, score.high, float(played["steps"].mean()), len(played))

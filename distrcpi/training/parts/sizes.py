@@ -243,8 +243,8 @@ class OneStepRounds(ManyRounds):
 
 def _short_horizon(past: Past, least: int) -> int:
     """For a well-trained critic. It is longer where a score takes long to settle."""
-    if not math.isfinite(past.performance(past.standing.current).score):
-        # A learned policy with no score has not settled at any length. A start may just be random.
+    if math.isinf(past.performance(past.standing.current).score):
+        # A learned policy with an infinite score has not settled at any length. A start may just be random.
         return _LONGEST_SHORT_HORIZON if past.standing.current else _SHORT_HORIZON
     return int(np.clip(round(math.sqrt(past.episode_steps) / 4), least, _LONGEST_SHORT_HORIZON))
 
