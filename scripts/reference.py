@@ -56,7 +56,16 @@ SECTIONS = {
     ],
     "Errors": ["InputError", "SimulatorError", "WorkerError"],
 }
-FOR_THE_PACKAGE_ITSELF = {"bind", "decide", "decide_whole", "complete", "backup_discount", "width", "deterministic"}
+FOR_THE_PACKAGE_ITSELF = {
+    "among",
+    "bind",
+    "decide",
+    "decide_whole",
+    "complete",
+    "backup_discount",
+    "width",
+    "deterministic",
+}
 
 
 def public(name: str) -> Any:
