@@ -51,7 +51,8 @@ def advice(past: Past) -> str:
     gain = Gain(sum(gain.mean for gain in gains), math.hypot(*(gain.stderr for gain in gains)))
     if gain.mean > max(2 * gain.stderr, past.performance(past.standing.best).worthwhile_gain):
         return "The policy was still improving, so more effort is likely to pay."
-    if 2 * past.last.verdict.gain.stderr > _LARGE_GAIN * abs(past.last.verdict.performance.score):
+    score = past.last.verdict.performance.score
+    if math.isnan(score) or 2 * past.last.verdict.gain.stderr > _LARGE_GAIN * abs(score):
         return "The episodes were too noisy to show whether the policy was still improving. More effort may pay."
     if gain.mean <= 2 * gain.stderr:
         return "The last half of the run brought no gain that could be measured, so more effort is unlikely to pay."
