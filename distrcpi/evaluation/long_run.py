@@ -10,7 +10,7 @@ from distrcpi.core.student import t_quantile
 from distrcpi.evaluation.evaluator import GROWTH, NEGLIGIBLE_TAIL, Evaluator, has_exploded
 from distrcpi.evaluation.presets import EpisodeCount
 from distrcpi.evaluation.results import Sample
-from distrcpi.evaluation.scores import ratio_of_sums
+from distrcpi.evaluation.scores import Score, ratio_of_sums
 from distrcpi.policies.base import Policy
 from distrcpi.rollouts.episodes import Span
 
@@ -96,6 +96,9 @@ class LongRunEvaluator(Evaluator):
         if not (span_index and self._is_dear(span_index) and _drift(episodes)):
             return False
         shorter = self.play(policy, self.probing.few, span_index - 1)
+        change = Score.of(episodes["reward"] - shorter["reward"])
+        if abs(change.mean) <= 2 * change.stderr:  # the ratio below could then be all noise
+            return False
         now, before = (abs(each["rise_since_warm_up"].mean()) for each in (episodes, shorter))
         return bool(now > before * (_UNSLOWED if self.spans[span_index].steps < self.spans[-1].steps else 1))
 
